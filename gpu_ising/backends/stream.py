@@ -43,6 +43,7 @@ class Purpose(IntEnum):
     TOGGLES = 10
     PAST = 11
     JUMPS = 12
+    ANNEALING = 13
     OWN_MOVES = 255  # moves outside the engines' launches, told apart by the substep
 
 
