@@ -97,9 +97,7 @@ def assess(
     excitations = list(instances_of("excitations", excitations, Excitation))
     domains = list(instances_of("domains", domains, Excitation))
     has_field = has_field or bool(uniform_field)
-    measured = [
-        one for one in of_series(series, has_field) if side or one.role is not Role.AUXILIARY
-    ]
+    measured = [one for one in of_series(series, has_field) if side or not one.is_mode]
     given = {one.series: series[one.series] for one in measured}
     rows = {
         n: one if isinstance(one, StoredSeries) else as_replicas(one) for n, one in given.items()

@@ -7,6 +7,7 @@ temperature, and the connected sum is N (<q_12^2> - 2 <q_12 q_23> + <q_12 q_34>)
 import math
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gpu_ising.analysis.binning import Bins, Floats
 from gpu_ising.analysis.estimate import Estimate
@@ -14,6 +15,8 @@ from gpu_ising.analysis.rare_events import Excitation
 from gpu_ising.analysis.resampling import block_replicates, covariance
 
 LEAST_REPLICAS = 4
+# The bins of the overlap's distribution P(q).
+OVERLAP_EDGES = np.linspace(-1, 1, 65)
 
 
 def connected_overlap(overlap: Floats) -> Floats:
@@ -34,3 +37,24 @@ def glass_susceptibility(
     values = n_sites * (connected.origin + block_replicates(connected.pooled().merged(n_blocks))[0])
     least = unseen.share(connected.n_steps) * 4 * unseen.spins**2 / n_sites
     return Estimate(float(values[0]), max(math.sqrt(covariance(values, values)), least))
+
+
+def overlap_densities(
+    counts: ArrayLike, n_sites: int, per_cell: int = 1, *, has_field: bool = False
+) -> Floats:
+    """P(q) between the `OVERLAP_EDGES`, (..., bin), from counts (..., cell) of differing sites.
+
+    Cell c counts the pairs of replicas that differ at c `per_cell` sites, or up to `per_cell` - 1
+    more. Each value of q is spread half way to its neighbours, so that no bin gains by holding
+    one value more than the next. Without a field, q and -q are equally likely.
+    """
+    counts = np.asarray(counts, np.float64)[..., : n_sites // per_cell + 1]
+    differing = np.clip(np.arange(counts.shape[-1] + 1) * per_cell - 0.5, 0, n_sites)
+    below = np.insert(counts.cumsum(axis=-1), 0, 0, axis=-1)
+    places = np.interp((1 - OVERLAP_EDGES) * n_sites / 2, differing, np.arange(len(differing)))
+    cells = np.minimum(places.astype(np.intp), counts.shape[-1] - 1)
+    above = below[..., cells] + (places - cells) * counts[..., cells]
+    densities: Floats = (
+        (above[..., :-1] - above[..., 1:]) / below[..., -1:] / np.diff(OVERLAP_EDGES)
+    )
+    return densities if has_field else (densities + densities[..., ::-1]) / 2

@@ -22,7 +22,7 @@ class Role(Enum):
     # A mean over the spins, taken absolute. The last that a model has is its order parameter.
     ORDER = auto()
     SIGNED = auto()  # such a mean with its sign, which only a field gives a meaning
-    AUXILIARY = auto()  # it enters formulas beside the order parameter
+    AUXILIARY = auto()  # it follows the order parameter, and may enter formulas beside it
     BONDS = auto()  # of the cluster move, in a search: only stored, for finite-size scaling
     PLAIN = auto()  # any function of the spins
 
@@ -98,6 +98,11 @@ class Observable:
     @property
     def absolute(self) -> bool:
         return self.role is Role.ORDER
+
+    @property
+    def is_mode(self) -> bool:
+        """Whether it is a longest Fourier mode, which gives a length and takes a linear size."""
+        return self.is_meaningful is not None
 
     @property
     def title(self) -> str:

@@ -20,7 +20,7 @@ from gpu_ising.checks import instances_of
 from gpu_ising.errors import InputError
 from gpu_ising.models.values import as_array, finite_number
 from gpu_ising.observables.energy import ENERGY
-from gpu_ising.observables.observable import Averages, Observable, Role
+from gpu_ising.observables.observable import Averages, Observable
 from gpu_ising.observables.wrapping import WRAPPING
 
 _STEPS_PER_SPREAD = 8
@@ -152,7 +152,7 @@ class Reweighting:
         # One point of the data stands in, so that the names are there even if nothing else is.
         found = self._observables(np.append(beta[supported], self.points[0, 0]))
         for one in self.others:
-            if one.is_meaningful and self.size:
+            if one.is_meaningful and one.mean in found and self.size:
                 first = found[one.mean]
                 withheld = ~one.is_meaningful(first[:, 0], jackknife_error(first), self.size)
                 for quantity in (*one.estimates, *one.curves):
@@ -201,7 +201,7 @@ class Reweighting:
             ),
         }
         for moment, one in enumerate(self.others, start=4):
-            if self.size or one.role is not Role.AUXILIARY:
+            if self.size or not one.is_mode:
                 mean, slope = found[f"mean {moment}"], found[f"slope {moment}"]
                 averages[one] = Averages(sites, self.size, mean, slope=slope, order=order)
         with np.errstate(divide="ignore", invalid="ignore"):

@@ -17,6 +17,7 @@ from gpu_ising.errors import InputError
 
 # Stored keys are the names of fields, but for this one. Renaming a field must not change them.
 _SWAPS_KEY = "travel"
+_DISTRIBUTION_KEY = "overlap_distribution"
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class Outcome:
     message: str = ""
     tempering: dict[str, float] = field(default_factory=dict)
     lowest_energy: float | None = None
+    # The densities of P(q) and their errors, over the bins of `analysis.glass.OVERLAP_EDGES`.
+    overlap_distribution: tuple[list[float], list[float]] | None = None
 
     @property
     def satisfied(self) -> bool:
@@ -109,6 +112,9 @@ class ChainGroup:
             {**vars(one), "assessment": one.assessment and vars(one.assessment)}
             for one in self.outcomes
         ]
+        for one in outcomes:
+            if not one[_DISTRIBUTION_KEY]:
+                del one[_DISTRIBUTION_KEY]
         stored = {**vars(self), "outcomes": outcomes}
         stored[_SWAPS_KEY] = stored.pop("swaps")
         if not self.mixes:
@@ -124,10 +130,7 @@ class ChainGroup:
         fields["mixes"] = tuple(Mix(*mix) for mix in stored.get("mixes", ()))
         fields["chains"] = stored["chains"] and Extent(*stored["chains"])
         fields["swaps"] = fields.pop(_SWAPS_KEY) and SwapStatistics(*stored[_SWAPS_KEY])
-        fields["outcomes"] = tuple(
-            Outcome(**one | {"assessment": _assessment(one["assessment"])})
-            for one in stored["outcomes"]
-        )
+        fields["outcomes"] = tuple(map(_outcome, stored["outcomes"]))
         group = cls(**fields)
         for name in (*group.points, group.chains.file if group.chains else ""):
             if not re.fullmatch(r"[\w.+-]*", name):  # these become the names of files
@@ -151,6 +154,12 @@ def unpack_chains(packed: bytes, without: str = "") -> dict[str, NDArray[Any]]:
     """The inverse of `pack_chains`, for all arrays or all but one."""
     with np.load(io.BytesIO(packed), allow_pickle=False) as arrays:
         return {name: arrays[name] for name in arrays if name != without}
+
+
+def _outcome(stored: dict[str, Any]) -> Outcome:
+    distribution = tuple(stored.get(_DISTRIBUTION_KEY) or ()) or None
+    nested = {"assessment": _assessment(stored["assessment"]), _DISTRIBUTION_KEY: distribution}
+    return Outcome(**stored | nested)
 
 
 def _assessment(stored: dict[str, Any] | None) -> Assessment | None:
