@@ -192,6 +192,20 @@ struct Groups {
     }
 };
 
+// Which spins are clamped: a byte for each, 1 if it is, laid out as they are. Only kernels that are
+// built with CLAMPED read it.
+#ifndef CLAMPED
+#define CLAMPED 0
+#endif
+
+struct Clamp {
+    const u8* spins;
+    u8* held;
+
+    INLINE u8* marks(const u8* own) const { return CLAMPED ? held + (own - spins) : nullptr; }
+    INLINE bool holds(const u8& spin) const { return CLAMPED && *marks(&spin); }
+};
+
 // The key and temperature that each position has during a step. With MANY_MODELS nothing is swapped,
 // a group holds one model, and the rates are followed by each chain's model and its pair weight.
 struct Chains {
@@ -200,6 +214,7 @@ struct Chains {
     Replicas replicas;
     u32 row;
     u64 step;
+    Clamp clamp = {};
 
     INLINE u32 at(u32 position) const {
         return replicas.chain_at(row, lesser(position, replicas.batch.chains - 1));

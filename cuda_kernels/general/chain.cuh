@@ -72,7 +72,7 @@ struct Chain {
                             i32 magnetization = 0) const {
         return update_in_turn<LOCAL_RULE, RANDOM_SITE, COMPLETE>(
             layout, Table(rows), slots(spins), rate(), stream(PURPOSE_SINGLE_SITES, sweep), begin,
-            end, magnetization);
+            end, magnetization, chains.clamp.marks(slots(spins)));
     }
 
     // `fields` is given only if every site is a hub, and is filled in a launch's first sweep.
@@ -80,6 +80,7 @@ struct Chain {
                                      bool is_first) const {
         if (is_first) sum_fields(layout, neighbours, slots(spins), slots(fields));
         sweep_dense<LOCAL_RULE>(layout, neighbours, slots(spins), rate(),
-                                stream(PURPOSE_GLAUBER, sweep), slots(fields));
+                                stream(PURPOSE_GLAUBER, sweep), slots(fields),
+                                chains.clamp.marks(slots(spins)));
     }
 };

@@ -61,7 +61,7 @@ INLINE u32 least_of_first(u32 threads, u32 value) {
 
 template <Rule RULE>
 PHASE void sweep_dense(const Layout layout, const Table table, u8* spins, const Rate rate,
-                       const Stream stream, u32* fields) {
+                       const Stream stream, u32* fields, const u8* held) {
     constexpr u32 MOST_THREADS = LANES == 1 ? 32 : 1, NO_FLIP = ~0u;
     u32 threads = lesser(blockDim.x, MOST_THREADS), window = threads * LANES,
         own = threadIdx.x * LANES;
@@ -96,6 +96,7 @@ PHASE void sweep_dense(const Layout layout, const Table table, u8* spins, const 
                     return lane_of(reversed, at) ? -exact : exact;
                 });
             Word flips = present ? next_spin<RULE>(old, success) ^ old : splat(0);
+            if (CLAMPED) flips &= ~load_bytes(held + 1 + hub, count);
             if (!any(flips)) return NO_FLIP;
             hub += first_nonzero_lane(flips);
             return 2 * hub + (spins[1 + hub] ^ 1);

@@ -10,6 +10,7 @@
 #include "team.cuh"
 
 static_assert(WIDTH == 1 || (BY_COLOUR && CLUSTER_MOVE == NO_CLUSTERS), "only sweeps share loads");
+static_assert(!CLAMPED || CLUSTER_MOVE == NO_CLUSTERS, "a cluster would take clamped spins along");
 
 // STEPS_KERNEL is KERNEL, or LARGE_KERNEL where registers would spill. Off sm_90 they also would for
 // any wide bundle with a word for each field.
@@ -39,7 +40,7 @@ STEPS_KERNEL graph_steps(const u32* layout_words, const u32* edges, const u32* n
                          u8* spins, const u32* keys, const u64* rates, Batch batch, const u64* gaps,
                          u64* log, const u64* powers, const u32* flips, u32* work, u8* bonds,
                          Shape shape, u64 first_step, u32 first_row, u32 steps, u32 clusters,
-                         u32 sweeps, u64* counters, u64* totals) {
+                         u32 sweeps, u64* counters, u64* totals, u8* held) {
     const Probes probes{pattern, modes, fourier_axes};
     const Replicas replicas{batch, gaps, log};
     Team team(counters, shape.team_blocks);
@@ -74,7 +75,7 @@ STEPS_KERNEL graph_steps(const u32* layout_words, const u32* edges, const u32* n
         };
         auto run_stage = [&](u32 stage, u32 group, Share share, Gate gate) INLINED {
             // Read anew by each task, so that no registers hold it in between.
-            const Chains chains{keys, rates, replicas, afresh(row), step()};
+            const Chains chains{keys, rates, replicas, afresh(row), step(), {spins, held}};
             const Layout layout = chains.layout(layout_words, group);
             const Groups groups{spins, layout.pitch, afresh(shape.bundles)};
             auto own = [&](const u32* words) INLINED {
@@ -204,9 +205,9 @@ KERNEL graph_flip_piece(const u32* layout_words, const u32* rows, u8* spins, con
 // A piece of a sweep of single-site updates, with a block to a chain.
 KERNEL graph_sweep_piece(const u32* layout_words, const u32* rows, u8* spins, const u32* keys,
                          const u64* rates, Batch batch, u64* log, u32 row, u64 step,
-                         i32* magnetizations, u32 sweep, u32 begin, u32 end) {
+                         i32* magnetizations, u32 sweep, u32 begin, u32 end, u8* held) {
     if (BY_COLOUR || threadIdx.x) return;
-    const Chains chains{keys, rates, {batch, nullptr, log}, row, step};
+    const Chains chains{keys, rates, {batch, nullptr, log}, row, step, {spins, held}};
     const Layout layout = chains.layout(layout_words, blockIdx.x);
     rows = chains.table(rows, blockIdx.x);
     i32& total = magnetizations[blockIdx.x];

@@ -28,7 +28,8 @@ INLINE Word settled_outcomes(const Layout& layout, const Table& rows, const u8* 
 // a sweep's next piece must be given.
 template <Rule RULE, bool RANDOM_SITES, bool ALL_PAIRS>
 PHASE i32 update_in_turn(const Layout layout, const Table rows, u8* spins, const Rate rate,
-                         const Stream stream, u32 begin, u32 end, i32 magnetization = 0) {
+                         const Stream stream, u32 begin, u32 end, i32 magnetization = 0,
+                         const u8* held = nullptr) {
     static_assert(RULE == HEAT_BATH || !RANDOM_SITES, "a site must not come twice");
     if (ALL_PAIRS && begin == 0) magnetization = 2 * count_ups(layout, spins) - layout.sites;
 
@@ -47,6 +48,7 @@ PHASE i32 update_in_turn(const Layout layout, const Table rows, u8* spins, const
         for (u32 lane = 0; lane < count; ++lane) {
             auto word = [&](int k) { return lane_of(random.word[k], lane); };
             u32 slot = slots[LANES == 1 ? 0 : lane], outcome = outcomes[LANES == 1 ? 0 : lane];
+            if (CLAMPED && held[slot]) continue;
             i32 spin = spins[slot], next = next_spin<RULE, u32>(spin, outcome);
             if (!ALL_PAIRS || outcome == UNSETTLED) {
                 i64 field = rows.row_field(spins, slot);

@@ -65,6 +65,7 @@ template <Rule RULE> struct ColourUpdate {
         Stream stream = chains.stream(chain, PURPOSE_GLAUBER, sweep);
         Rate rate = chains.rate(chain);
         u8& spin = bundle.of_member(k)[slot];
+        if (chains.clamp.holds(spin)) return;
         u32 own = RULE == METROPOLIS ? spin & 1 : 0, high = draw_high(stream, chunk, lane);
         auto low = [&]() INLINED { return stream.draw(slot, LOW_DRAW).word[0]; };
         if (IS_CLOSE)
@@ -161,6 +162,17 @@ template <Rule RULE> struct ColourUpdate {
             auto own = [&](u32 d) INLINED {
                 return DEPTH == 1 ? all_own : all_own >> d & Reader::UP;
             };
+            Word all_free = splat(0);  // in the same bits
+            if (CLAMPED) {
+                Bundle marks = bundle;
+                marks.spins = chains.clamp.marks(bundle.spins);
+                UNROLL
+                for (u32 d = 0; d < DEPTH; ++d) {
+                    Word held = marks.plain_reader().from(first_slot + offset(d), count(d));
+                    all_free |= (count_from(0) < count(d) ? held ^ Reader::UP : splat(0)) << d;
+                }
+                if (!any(all_free)) end = begin;
+            }
             Fields fields[DEPTH];
             sum_fields(reader, begin, end, lane, fields);
             chunk = afresh(chunk);
@@ -200,8 +212,10 @@ template <Rule RULE> struct ColourUpdate {
             Word unsettled = splat(0);  // bit 8 k + 7 - d
             UNROLL
             for (u32 d = 0; d < DEPTH; ++d) {
-                bundle.write(first_slot + offset(d), own(d) ^ (success[d] >> 7 & Reader::UP),
-                             count(d));
+                u32 slot = first_slot + offset(d);
+                Word next = own(d) ^ (success[d] >> 7 & Reader::UP);
+                if (CLAMPED) next = blend(all_free >> d & Reader::UP, next, reader.from(slot, count(d)));
+                bundle.write(slot, next, count(d));
                 unsettled |= (~(success[d] | failure[d]) & Reader::UP << 7) >> d;
             }
             for_each_bit(unsettled, [&](u32 at, u32 bit) INLINED {

@@ -98,6 +98,8 @@ class Engine(ABC):
     jumps = False
     # Set it before `assign` too, always with the same models. `start` knows only the first.
     batch: ModelBatch | None = None
+    # Set it before `assign` too, if the model will be replaced.
+    changing = False
 
     def __init__(self, model: Model, moves: Moves, backend: Backend) -> None:
         self.model = model
@@ -144,6 +146,18 @@ class Engine(ABC):
     @abstractmethod
     def assign(self, keys: Words, betas: Floats) -> None:
         """Give each chain its random key, (chain, 2), and inverse temperature. Spins stay."""
+
+    def change_model(self, model: Model) -> bool:
+        """Take other couplings and fields on the same edges, if it can. Then call `assign`."""
+        return False
+
+    def clamp(self, signs: Array | None, rows: Indices) -> None:
+        """Set chain i to `signs[rows[i]]`, int8 (row, site), and hold it there but for the zeros.
+
+        None frees all. Call it again after spins are written or chains are dropped.
+        """
+        if signs is not None:
+            raise NotImplementedError(f"{type(self).__name__} cannot clamp spins")
 
     @abstractmethod
     def start(self, random: NDArray[np.bool_]) -> None:
@@ -209,6 +223,14 @@ class Engine(ABC):
 
         Needs neither `assign` nor spins.
         """
+
+    def grouped_spins(self) -> tuple[Array, NDArray[np.int32] | None]:
+        """The spins, to be read only, as int8 (group, slot, chain in the group) with 1 for up.
+
+        Each site's slot comes with them, unless it is its own number.
+        """
+        spins = self._xp.ascontiguousarray(self.spins())
+        return spins.reshape(len(spins), -1, 1), None
 
     def bit_planes(self) -> Array | None:
         """The spins themselves, if kernels hold them as `packed/layout.py` says."""

@@ -48,9 +48,14 @@ def has_packed_wolff(model: Model, moves: Moves) -> bool:
     return moves == Moves(cluster="wolff") and plain and model.n_sites <= MAX_GRAPH_SIZE
 
 
-def engine_class(model: Model, moves: Moves, backend: Backend) -> type[Engine]:
-    """The fastest engine that can make these moves on this model."""
+def engine_class(
+    model: Model, moves: Moves, backend: Backend, clamped: bool = False
+) -> type[Engine]:
+    """The fastest engine that can make these moves on this model, with some spins `clamped`."""
     kernels = isinstance(backend, KernelBackend)
+    if clamped:
+        check_limits(model)
+        return GeneralKernels if kernels else GeneralReference
     if moves.cluster == "huber":
         if has_faces(model):
             return _built_on(HuberOnFaces, holder=DualKernels if kernels else DualReference)

@@ -34,6 +34,8 @@ Fields = ArrayLike | Mapping[Any, float]
 class Graph(EdgeModel):
     """A model given by a list of edges. Build one with `graph`, which checks the input."""
 
+    _from_matrix = False
+
     def __init__(
         self,
         n_nodes: int,
@@ -73,11 +75,37 @@ class Graph(EdgeModel):
     def labels(self) -> NDArray[Any] | None:
         return None if self._labels is None else read_only(self._labels)
 
+    @property
+    def is_from_matrix(self) -> bool:
+        """Whether its source had an entry for every pair, of which the zeros became no edges."""
+        return self._from_matrix
+
     def edges(self) -> NDArray[np.int32]:
         return read_only(self._edges)
 
     def settings(self) -> dict[str, Any]:
         return {"n_nodes": self._n_nodes, "n_edges": self.n_edges, **super().settings()}
+
+    def with_couplings(
+        self, couplings: ArrayLike | None = None, fields: Fields | None = None
+    ) -> "Graph":
+        """The model with these J and h on the same nodes and edges, which are not checked again.
+
+        `couplings` is one number or one for each of `edges()`, and `fields` is as for `graph`.
+        What is left out stays. The new model has no disorder and no objective of a source.
+        """
+        strengths = self.couplings() if couplings is None else finite_reals("couplings", couplings)
+        if strengths.shape not in ((), (self.n_edges,)):
+            raise InputError(
+                f"couplings must be one number or one an edge ({self.n_edges}), "
+                f"not shape {strengths.shape}"
+            )
+        own = self._fields if fields is None else node_fields(fields, self._n_nodes, self._labels)
+        other = Graph(self._n_nodes, self._edges, strengths, own, self._labels, None)
+        other._from_matrix = self._from_matrix
+        if "_colouring" in vars(self):
+            other._colouring = self._colouring
+        return other
 
     def replace(
         self,
@@ -108,6 +136,7 @@ class Graph(EdgeModel):
         draw, field_draw = disorder_from_options(disorder, random_field, disorder_seed)
         other = Graph(self._n_nodes, self._edges, strengths, fields, self._labels, None, source)
         other._scale, other._added = self._scale * scale, added
+        other._from_matrix = self._from_matrix
         changed = disordered(other, draw or self._disorder, field_draw or self._random_field)
         assert isinstance(changed, Graph)
         return changed

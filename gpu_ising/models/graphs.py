@@ -153,7 +153,9 @@ def from_terms(terms: Terms, convention: str | None = None) -> Graph:
     source = translate(terms, convention)
     stated = terms.vartype or terms.offset or convention not in (None, "physics")
     kept = source if stated else None
-    return Graph(terms.n_nodes, edges, source.couplings, source.fields, terms.labels, None, kept)
+    model = Graph(terms.n_nodes, edges, source.couplings, source.fields, terms.labels, None, kept)
+    model._from_matrix = terms.from_matrix
+    return model
 
 
 def _convention(convention: str | None) -> Convention | None:

@@ -55,7 +55,8 @@ def matrix_terms(matrix: Any, diagonal: str | None = None) -> Terms:
         weights = upper + (lower - upper) / 2
     else:
         weights = upper + lower
-    return Terms(len(own), edges, weights, labels, own if diagonal == "fields" else None)
+    fields = own if diagonal == "fields" else None
+    return Terms(len(own), edges, weights, labels, fields, from_matrix=True)
 
 
 def qubo_terms(matrix: Any) -> Terms:
@@ -66,7 +67,7 @@ def qubo_terms(matrix: Any) -> Terms:
         weights = upper + lower
     if not weights.all():
         edges, weights = edges[weights != 0], weights[weights != 0]
-    return Terms(len(own), edges, weights, labels, own, "BINARY")
+    return Terms(len(own), edges, weights, labels, own, "BINARY", from_matrix=True)
 
 
 def could_be_matrix(table: NDArray[Any]) -> bool:

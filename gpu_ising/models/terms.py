@@ -26,6 +26,7 @@ class Terms:
     vartype: str | None = None
     offset: float = 0.0
     either_sign: str | None = None  # the name of the weights or fields, if that leaves it open
+    from_matrix: bool = False
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,8 @@ class Member(NamedTuple):
 class ChainTable:
     """The rungs are the user's temperatures or, under tempering, a ladder that includes them.
 
-    `member_of` is the index of each temperature's member. Those of one lie side by side.
+    `member_of` is the index of each temperature's member. Those of one lie side by side. The keys
+    of a model that is `changing` do not depend on it, so they outlast its couplings.
     """
 
     def __init__(
@@ -35,6 +36,7 @@ class ChainTable:
         temperatures: Floats,
         betas: Floats,
         ladder: Ladder,
+        changing: bool = False,
     ) -> None:
         (spec, model), self.member_of = members[0], member_of
         self.temperatures, self.betas, self.ladder = temperatures, betas, ladder
@@ -48,7 +50,8 @@ class ChainTable:
         keys = []
         for index, own in runs_of(of_rung):
             named = product(rungs[own].tolist(), range(spec.replicas))
-            keys.append(chain_keys(spec.seed, members[index].model.fingerprint, named))
+            fingerprint = b"changing" if changing else members[index].model.fingerprint
+            keys.append(chain_keys(spec.seed, fingerprint, named))
         self.keys = np.concatenate(keys)
         gaps = model.n_sites * np.diff(rungs) if tempering else None
         self.joined = Replicas(self.keys, spec.replicas, gaps)

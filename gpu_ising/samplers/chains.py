@@ -4,7 +4,7 @@ import signal
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +14,6 @@ from gpu_ising.backends.backend import Array
 from gpu_ising.backends.stream import MAX_STEPS, Purpose, Stream, Words
 from gpu_ising.checks import check_count
 from gpu_ising.engines.engine import Floats, Indices, ModelBatch, runs_of
-from gpu_ising.engines.projections import Projection
 from gpu_ising.engines.select import engine_class
 from gpu_ising.errors import InputError, cuda_errors
 from gpu_ising.models import Model
@@ -23,7 +22,9 @@ from gpu_ising.observables.functions import evaluate
 from gpu_ising.samplers.annealing import annealed_spins
 from gpu_ising.samplers.chain_table import ChainTable, Member
 from gpu_ising.samplers.ladder import Ladder, build_ladder
+from gpu_ising.samplers.measures import Measures
 from gpu_ising.samplers.method import Method
+from gpu_ising.samplers.order_choice import GivenOrder, choose_order
 from gpu_ising.samplers.resources import memory_needed, require_memory
 from gpu_ising.samplers.scales import ScaleBins
 from gpu_ising.samplers.signals import StopSignals
@@ -47,12 +48,16 @@ class MarkovChains:
     replicas: int
     seed: int  # given or drawn
     backend: Backend
-    series_names: tuple[str, ...]  # what `record` measures
 
     _swaps: SwapCounter | None
     _scales: ScaleBins | None = None
-    _projection: Projection | None = None
     _awaits_annealing: bool
+    # The choice of order parameter, to be made anew for another model; None keeps the spec's.
+    _order: GivenOrder | None = None
+    # Whether the model has been replaced.
+    _changing = False
+    # int8 (temperature or 1, replica or 1, site) on the device, with 0 for a free spin.
+    _clamp: Array = None
 
     @classmethod
     def from_spec(
@@ -103,15 +108,9 @@ class MarkovChains:
         threads: int | None,
     ) -> None:
         (spec, model), self._members = members[0], members
-        recorded = spec.recorded(model)
         vars(self).update(spec=spec, model=model, method=spec.method, seed=spec.seed)
-        vars(self).update(replicas=spec.replicas, series_names=tuple(recorded))
+        vars(self).update(replicas=spec.replicas)
         self._steps = 0
-        self._totals = {
-            n: one.measure for n, one in recorded.items() if isinstance(one.measure, str)
-        }
-        self._functions = [one for one in recorded.values() if callable(one.measure)]
-        self._overlaps = any(one.paired for one in recorded.values())
         self._own_moves = [move for move in spec.method.step if move.apply]
         temperatures, betas = map(np.concatenate, zip(*of_each, strict=True))
         member_of = np.repeat(np.arange(len(members)), [len(own) for own, _ in of_each])
@@ -123,7 +122,7 @@ class MarkovChains:
         def place(rungs: int) -> None:
             load = self.method.load(model, rungs * self.replicas)
             vars(self)["backend"] = backend_for([load], backend, threads)
-            self._require_memory(rungs)
+            self._require_memory(rungs, model, self.method)
 
         place(len(betas))
         ladder = build_ladder(model, betas) if tempering else Ladder(betas)
@@ -134,15 +133,21 @@ class MarkovChains:
         if spec.measures_bulk(model):
             of_chain = self._table.member_of_chain
             self._scales = ScaleBins(self._engine.models, of_chain, self.backend, self.replicas)
-        if spec.order and spec.projects(model):
-            needed = Projection.memory_needed(model, spec.order.components, len(self._table))
-            require_memory(self.backend, needed, f"the order parameter of {model.name}")
-            axes = model.like_axes if "fourier_mode" in recorded else ()
-            self._projection = Projection(model, spec.order.patterns(model), axes, self.backend)
-            projected = {n: key for n, key in self._totals.items() if key in Projection.TOTALS}
-            self._projected = projected
-            self._totals = {n: key for n, key in self._totals.items() if n not in projected}
+        self._measures = Measures(spec, model, self.backend, len(self._table))
         self._start()
+
+    @cached_property
+    def _measures(self) -> Measures:
+        """Those of a new model are found only when they are needed, since that takes long."""
+        spec = self.spec
+        if self._order is not None:
+            spec = replace(spec, order=choose_order(self.model, self._order))
+        return Measures(spec, self.model, self.backend, len(self._table))
+
+    @property
+    def series_names(self) -> tuple[str, ...]:
+        """What `record` measures."""
+        return self._measures.names
 
     @property
     def steps(self) -> int:
@@ -168,23 +173,24 @@ class MarkovChains:
 
         The overlap of replica r is with replica r + 1, and that of the last with the first.
         """
-        names, first = self.series_names, self.steps
+        measures = self._measures
+        names, first = measures.names, self.steps
         shape = (len(self._table.betas), self.replicas, check_count("steps", steps, least=0))
         require_memory(
             Backend(), 8 * len(names) * len(self._table.shown) * shape[2], f"{steps} measurements"
         )
         series = {name: np.empty((len(self._table.shown), steps)) for name in names}
-        shown, functions = self._table.shown, self._functions
+        shown, functions = self._table.shown, measures.functions
         if functions:
             needed = _BYTES_PER_MEASURED_SPIN * len(self._table) * self.model.n_sites
             require_memory(self.backend, needed, f"the observable {functions[0].series!r}")
-        scales, projection = self._scales, self._projection
+        scales, projection = self._scales, measures.projection
         sums = projection.new_sums(steps, len(shown)) if projection else ()
         singly, to_go = functions or projection, scales.steps_to_go if scales else None
         for count in self._calls(steps, (lambda _: 1) if singly else to_go):
             span = slice(self.steps - first, self.steps - first + count)
-            measured = self._record_call(count, self._overlaps)
-            for name, total in self._totals.items():
+            measured = self._record_call(count, measures.overlaps)
+            for name, total in measures.totals.items():
                 series[name][:, span] = measured[total].T[shown]
             if singly:
                 spins = self._engine.spins()[shown] if self._swaps else self._engine.spins()
@@ -198,26 +204,40 @@ class MarkovChains:
             scales.collect(self.steps)
         if projection:
             totals = projection.totals(sums)
-            series |= {name: totals[total].T.copy() for name, total in self._projected.items()}
+            series |= {name: totals[total].T.copy() for name, total in measures.projected.items()}
         return {name: values.reshape(shape) for name, values in series.items()}
 
-    def _require_memory(self, rungs: int) -> None:
+    def _require_memory(
+        self, rungs: int, model: Model, method: Method, clamped: bool = False
+    ) -> None:
         chains = rungs * self.replicas
-        needed = memory_needed(self.model, self.method, self.backend, chains, self.spec.bulk)
-        what = f"{chains:,} chain{'s' if chains > 1 else ''} of {self.model.name}"
+        needed = memory_needed(model, method, self.backend, chains, self.spec.bulk, clamped)
+        what = f"{chains:,} chain{'s' if chains > 1 else ''} of {model.name}"
         require_memory(self.backend, needed, what)
 
     def _assign(
         self, member_of: Indices, temperatures: Floats, betas: Floats, ladder: Ladder
     ) -> None:
-        self._table = table = ChainTable(self._members, member_of, temperatures, betas, ladder)
+        named = self._members, member_of, temperatures, betas, ladder
+        self._table = ChainTable(*named, self._changing)
+        self._assign_engine()
+        tempering = self.method.tempering
+        self._swaps = SwapCounter(len(ladder.betas), self.replicas) if tempering else None
+
+    def _assign_engine(self) -> None:
+        table = self._table
         if len(models := tuple(model for _, model in self._members)) > 1:
             self._engine.batch = ModelBatch(models, table.member_of_chain, self.replicas)
         self._engine.jumps = self.method.jumps and table.stranded
-        self._engine.assign(table.keys, np.repeat(ladder.betas, self.replicas))
+        self._engine.assign(table.keys, np.repeat(table.ladder.betas, self.replicas))
         self._step_cost = max(self._engine.step_cost(len(table)), 1)
-        tempering = self.method.tempering
-        self._swaps = SwapCounter(len(ladder.betas), self.replicas) if tempering else None
+
+    def _hold(self) -> None:
+        """Impose the clamp, as is needed whenever spins have been written or chains assigned."""
+        if (clamp := self._clamp) is not None:
+            rows = np.arange(clamp.shape[0] * clamp.shape[1]).reshape(clamp.shape[:2])
+            by_chain = np.broadcast_to(rows, (len(self._table.ladder.betas), self.replicas))
+            self._engine.clamp(clamp.reshape(rows.size, -1), by_chain.flatten())
 
     def _start(self) -> None:
         table, random = self._table, []
@@ -259,6 +279,7 @@ class MarkovChains:
                 )
         if held.cache_info().currsize:
             self._engine.set_packed_spins(held())
+            self._hold()
 
     def _calls(self, steps: int, to_go: Callable[[int], int] | None = None) -> Iterator[int]:
         """Cut a run into calls that let Ctrl-C be prompt, of at most `to_go(steps made)`."""

@@ -16,10 +16,15 @@ _SURELY_FITS = 2**24
 
 
 def memory_needed(
-    model: Model, method: Method, backend: Backend, chains: int, bulk: bool = False
+    model: Model,
+    method: Method,
+    backend: Backend,
+    chains: int,
+    bulk: bool = False,
+    clamped: bool = False,
 ) -> int:
     """Peak bytes on the backend's device. Under tempering, `chains` counts hidden rungs too."""
-    engine = engine_class(model, method.moves, backend)
+    engine = engine_class(model, method.moves, backend, clamped)
     # Swaps, overlaps, jumps and competing starts work on copies of the spins.
     copies = 3 if method.tempering or method.jumps else 1
     needed = copies * engine.memory_needed(model, method.moves, chains) + _BYTES_PER_CHAIN * chains

@@ -16,7 +16,8 @@ from gpu_ising.names import Algorithm, BackendName
 from gpu_ising.observables.observable import SpinFunction
 from gpu_ising.samplers import scales
 from gpu_ising.samplers.chain_table import Member, nearest
-from gpu_ising.samplers.chains import MarkovChains
+from gpu_ising.samplers.changes import GivenClamp
+from gpu_ising.samplers.changing_chains import ChangingChains
 from gpu_ising.samplers.configurations import GivenStart
 from gpu_ising.samplers.ladder import Ladder, build_ladder
 from gpu_ising.samplers.order_choice import GivenOrder
@@ -27,9 +28,10 @@ from gpu_ising.samplers.values import as_spins
 from gpu_ising.temperatures import Temperatures, as_temperatures
 
 _Value = TypeVar("_Value", bound=np.generic)
+_ANOTHERS_STATE = "that state belongs to another seed, model, temperature or algorithm"
 
 
-class Sampler(MarkovChains):
+class Sampler(ChangingChains):
     """Markov chains for each temperature and replica of a model.
 
     Give `temperature` or `beta`, as a number or a list. A chain's spins depend only on the seed,
@@ -38,6 +40,7 @@ class Sampler(MarkovChains):
     the model; `start` names one instead, or gives configurations for the first replicas. Without a
     seed, one is drawn and kept in `seed`. `record` also measures `observables`, functions from
     spins (chain, *shape) to one number a chain. `order` overrides the model's order parameter.
+    `clamp` holds spins fixed; it, the `model` and the temperatures can be assigned between steps.
     """
 
     def __init__(
@@ -54,6 +57,7 @@ class Sampler(MarkovChains):
         threads: int | None = None,
         observables: Mapping[str, SpinFunction] | None = None,
         order: GivenOrder = "auto",
+        clamp: GivenClamp = None,
     ) -> None:
         dynamics = algorithm not in ("auto", "tempering")
         spec = SamplerSpec.of(
@@ -68,12 +72,14 @@ class Sampler(MarkovChains):
         )
         own = as_temperatures(temperature, beta, model.critical_temperature)
         self._set_up([Member(spec, model)], [own], backend, threads)
+        self._order = order
+        self._change_clamp(clamp)
 
     def __setattr__(self, name: str, value: object) -> None:
-        if not name.startswith("_") and name not in ("temperature", "beta"):
+        if not name.startswith("_") and name not in ("temperature", "beta", "model", "clamp"):
             raise AttributeError(
-                f"a sampler's {name} cannot be assigned, only its temperature or beta; "
-                "make a new Sampler, and give it these spins with set_spins"
+                f"a sampler's {name} cannot be assigned, only its temperature, beta, model or "
+                "clamp; make a new Sampler, and give it these spins with set_spins"
             )
         super().__setattr__(name, value)
 
@@ -82,6 +88,32 @@ class Sampler(MarkovChains):
             f"<Sampler of {self.model.name}: {len(self._table.betas)} x {self.replicas} chains, "
             f"{self.method.algorithm} on {self.backend.name}, seed {self.seed}, step {self.steps}>"
         )
+
+    @property
+    def model(self) -> Model:
+        """The model. Assign one on the same nodes and edges to carry on from the present spins."""
+        model: Model = vars(self)["model"]
+        return model
+
+    @model.setter
+    def model(self, model: Model) -> None:
+        self._change_model(model)
+
+    @property
+    def clamp(self) -> NDArray[np.int8] | None:
+        """The spins that are held, with 0 for the free ones: (temperature, replica, *model.shape).
+
+        Assign such an array, whose leading axes may be left out; or a mapping from a node's label
+        to its spin or spins; or None to free all. The array that is returned is read-only.
+        """
+        if self._clamp is None:
+            return None
+        signs = self.backend.to_host(self._clamp).reshape(*self._clamp.shape[:2], *self.model.shape)
+        return np.broadcast_to(signs, (len(self._table.betas), self.replicas, *self.model.shape))
+
+    @clamp.setter
+    def clamp(self, clamp: GivenClamp) -> None:
+        self._change_clamp(clamp)
 
     @property
     def temperature(self) -> Floats:
@@ -177,6 +209,7 @@ class Sampler(MarkovChains):
         write = self._engine.set_packed_spins if packed else self._engine.set_spins
         write(xp.ascontiguousarray(every).reshape(-1, *every.shape[2:]))
         self._awaits_annealing = False
+        self._hold()
 
     @cuda_errors()
     def keep(self, temperatures: ArrayLike) -> None:
@@ -199,6 +232,9 @@ class Sampler(MarkovChains):
         self._assign(
             member_of, table.temperatures[kept], table.betas[kept], Ladder(table.betas[kept])
         )
+        if self._clamp is not None and len(self._clamp) > 1:
+            self._clamp = self._clamp.take(self.backend.xp.asarray(kept), axis=0)
+        self._hold()
 
     @cuda_errors()
     def state(self) -> dict[str, NDArray[Any]]:
@@ -208,21 +244,39 @@ class Sampler(MarkovChains):
         state = {"steps": np.array(self.steps), "keys": self._table.keys, **counters}
         state |= self._scales.state() if self._scales else {}
         state["method"] = np.array(self._method_digest)
+        if self._changing:  # the keys no longer tell the model
+            state["model"] = self._model_digest
         return chains | {name: values.copy() for name, values in state.items()}
 
     @cuda_errors()
     def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
-        """Go on from the `state` of a sampler with the same settings, bit for bit."""
+        """Go on from the `state` of a sampler with the same settings, bit for bit.
+
+        The model and the clamp are settings: give it those that the other had at the time.
+        """
+        changing = isinstance(state, Mapping) and "model" in state
+        if changing and not np.array_equal(state["model"], self._model_digest):
+            raise InputError(_ANOTHERS_STATE)
+        if changing == self._changing:
+            return self._restore(state)
+        self._change(self.model, self._clamp, changing)
+        try:
+            self._restore(state)
+        except InputError:
+            self._change(self.model, self._clamp, not changing)
+            raise
+
+    def _restore(self, state: Mapping[str, NDArray[Any]]) -> None:
         counters = self._swaps.counters if self._swaps else {}
         expected = {"steps", "keys", *counters, *self._engine.state_names}
         # The first release stored neither the method nor the scales.
         if (
             not isinstance(state, Mapping)
-            or set(state) - {"method", *scales.STATE_NAMES} != expected
+            or set(state) - {"method", "model", *scales.STATE_NAMES} != expected
             or not np.array_equal(state.get("method", self._method_digest), self._method_digest)
             or (sources := self._stored_chains(state)) is None
         ):
-            raise InputError("that state belongs to another seed, model, temperature or algorithm")
+            raise InputError(_ANOTHERS_STATE)
         shape = (len(state["keys"]), *self.model.shape[:-1], -(-self.model.shape[-1] // 8))
         if "spins" in state and np.shape(state["spins"]) != shape:
             raise InputError(f"the spins of that state must have the shape {shape}")
@@ -236,6 +290,11 @@ class Sampler(MarkovChains):
         if self._scales:
             self._scales.restore(state)
         self._steps = int(state["steps"])
+        self._hold()
+
+    @property
+    def _model_digest(self) -> NDArray[np.uint8]:
+        return np.frombuffer(self.model.fingerprint, np.uint8)
 
     @property
     def _method_digest(self) -> int:
@@ -258,11 +317,14 @@ class Sampler(MarkovChains):
         ladder = Ladder(betas)
         if self._swaps:
             ladder = build_ladder(self.model, betas)
-            self._require_memory(len(ladder.betas))
+            self._require_memory(
+                len(ladder.betas), self.model, self.method, self._clamp is not None
+            )
             self._engine.take(
                 self._table.chains_of(self._table.rung_of[nearest(betas, ladder.betas)])
             )
         self._assign(self._table.member_of, temperatures, betas, ladder)
+        self._hold()
 
     def _by_temperature(self, values: NDArray[_Value]) -> NDArray[_Value]:
         if self._swaps:

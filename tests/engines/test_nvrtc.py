@@ -47,6 +47,7 @@ GRAPHS = [
     *(general.defines(moves, False, 1, general.DEEP) for moves in (*LOCAL, CLUSTERS)),
     *(general.defines(moves, complete) for moves, complete in product(MOVES, (False, True))),
 ]
+CLAMPED = [one | {"CLAMPED": 1} for one in GRAPHS if one["CLUSTER_MOVE"] == "NO_CLUSTERS"]
 GRAPHS += [variant | {"MANY_MODELS": 1} for variant in GRAPHS]
 # Every (file, defines) that can be asked for.
 VARIANTS = [
@@ -81,6 +82,8 @@ VARIANTS = [
         if not t.field and not t.mixed_signs
     ),
     (subgraph_kernels.KERNELS, subgraph_kernels.DEFINES),
+    (general.CHANGE_KERNELS, {}),
+    *((general.KERNELS, variant) for variant in CLAMPED),
 ]
 
 
@@ -91,7 +94,9 @@ def cases():
         for place, architecture in enumerate(ARCHITECTURES):
             first = file not in seen and architecture in ("sm_75", "sm_90")
             sampled = number % 5 == 0 and place == number % len(ARCHITECTURES)
-            quick = first or (sampled and not variant.get("MANY_MODELS"))
+            quick = first or (
+                sampled and not (variant.get("MANY_MODELS") or variant.get("CLAMPED"))
+            )
             marks = () if quick else pytest.mark.slow
             name = f"{file}-{'-'.join(map(str, variant.values()))}-{architecture}"
             yield pytest.param(file, variant, architecture, marks=marks, id=name)

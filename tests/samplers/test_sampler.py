@@ -205,7 +205,7 @@ def test_misuse_is_named_and_changes_nothing(misuse, cause):
     np.testing.assert_array_equal(sampler.spins(), before)
 
 
-@pytest.mark.parametrize("name", ["field", "model", "replicas", "seed", "steps"])
+@pytest.mark.parametrize("name", ["field", "method", "replicas", "seed", "steps"])
 def test_an_assignment_that_could_do_nothing_raises(name):
     for owner in gi.Sampler(MODEL, 2.0), MODEL:
         with pytest.raises(AttributeError, match=name):

@@ -19,6 +19,7 @@ from gpu_ising.engines.engine import (
     as_signs,
 )
 from gpu_ising.engines.fourier_modes import fourier_mode
+from gpu_ising.engines.general.changing import ChangingLayout
 from gpu_ising.engines.general.jump_tables import JumpTables
 from gpu_ising.engines.general.layout import SlotLayout, is_complete, listed_edges, sweeps_by_colour
 from gpu_ising.engines.subgraphs.select import reducer_class
@@ -70,11 +71,12 @@ class GeneralEngine(EngineOnGraph):
 
     # Under Wolff, each chain's flips in a step.
     flips: Array = None
+    # The cached properties that follow from the couplings and fields.
+    _OF_THE_WEIGHTS: tuple[str, ...] = "_jump_tables", "_pattern", "_total_count"
 
     def __init__(self, model: Model, moves: Moves, backend: Backend) -> None:
         super().__init__(model, moves, backend)
         self._complete = is_complete(model)
-        self._total_count = COUNTS + 2 * len(model.fourier_axes)
 
     @classmethod
     def batch_key(cls, model: Model, moves: Moves, jumps: bool) -> Hashable:
@@ -86,7 +88,8 @@ class GeneralEngine(EngineOnGraph):
     @cached_property
     def layouts(self) -> list[SlotLayout]:
         """That of each of the `models`. Only their edges and units differ."""
-        return [SlotLayout(one, sweeps_by_colour(one, self.moves)) for one in self.models]
+        kind = ChangingLayout if self.changing and not self._complete else SlotLayout
+        return [kind(one, sweeps_by_colour(one, self.moves)) for one in self.models]
 
     @property
     def layout(self) -> SlotLayout:
@@ -109,6 +112,15 @@ class GeneralEngine(EngineOnGraph):
         self._prepare()
         if self.moves.cluster == "wolff":
             self.flips = self._pilot(self._ordered_start())
+
+    def change_model(self, model: Model) -> bool:
+        if is_complete(model) or not isinstance(self.layout, ChangingLayout):
+            return False
+        self.layout.weigh(model)
+        self.model = model
+        for name in self._OF_THE_WEIGHTS:
+            vars(self).pop(name, None)
+        return True
 
     def start(self, random: NDArray[np.bool_]) -> None:
         xp, sites = self._xp, self.model.n_sites
@@ -139,6 +151,10 @@ class GeneralEngine(EngineOnGraph):
     @abstractmethod
     def _set_rows(self, rows: Array) -> None:
         """Take over such an array."""
+
+    @cached_property
+    def _total_count(self) -> int:
+        return COUNTS + 2 * len(self.model.fourier_axes)
 
     @cached_property
     def _jump_tables(self) -> list[JumpTables]:

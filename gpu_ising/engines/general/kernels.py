@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cached_property, lru_cache, partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpu_ising.backends.backend import Array, KernelBackend, Module
 from gpu_ising.backends.stream import Purpose, Words
@@ -11,6 +12,7 @@ from gpu_ising.engines.bernoulli import CHUNK
 from gpu_ising.engines.engine import Indices, Integers, Measurements, Moves
 from gpu_ising.engines.general import launches, tables
 from gpu_ising.engines.general.chains import GeneralEngine
+from gpu_ising.engines.general.changing import ChangingLayout, ChangingTable
 from gpu_ising.engines.general.groups import as_rows, regrouped
 from gpu_ising.engines.general.jumps import JumpKernel
 from gpu_ising.engines.general.layout import (
@@ -36,7 +38,12 @@ class GeneralKernels(GeneralEngine, KernelEngine):
 
     _spins: Array
     _held = 0  # chains in `_spins`
+    _marks: Array = None  # of the clamped spins, laid out as `_spins`
     _neighbours: tuple[int, Array | None] = 0, None  # the depth, and the table
+    _OF_THE_WEIGHTS = (
+        *GeneralEngine._OF_THE_WEIGHTS,
+        *("_layout_words", "_weights", "_probes", "_jump_kernel"),
+    )
 
     @classmethod
     def memory_needed(cls, model: Model, moves: Moves, chains: int) -> int:
@@ -58,6 +65,24 @@ class GeneralKernels(GeneralEngine, KernelEngine):
     def take(self, chains: Indices) -> None:
         size = self._plan_for(len(chains)).group_size
         self._spins, self._held = regrouped(self.backend, self._spins, chains, size), len(chains)
+
+    def clamp(self, signs: Array | None, rows: Indices) -> None:
+        if (signs is None) != (self._marks is None):
+            vars(self).pop("_module", None)
+        if signs is None:
+            self._marks = None
+            return
+        backend, sites, (_, pitch, size) = self.backend, self.layout.sites, self._spins.shape
+        if self._marks is None or self._marks.shape != self._spins.shape:
+            self._marks = self._xp.zeros(self._spins.shape, np.uint8)
+        parts = backend.parts_for(launches.ENTRY_COST * sites, len(rows))
+        grid = len(rows) * parts, backend.block_threads(sites)
+        given = signs, self._xp.asarray(rows, np.int64), self._slot_of_site, sites
+        arguments = *given, pitch, size, parts, self._spins, self._marks
+        backend.module(launches.CHANGE_KERNELS, {}).launch("graph_clamp", *grid, *arguments)
+
+    def grouped_spins(self) -> tuple[Array, NDArray[np.int32] | None]:
+        return self._spins.view(np.int8), self.layout.slot_of_site
 
     def measure(self) -> Measurements:
         totals = self._xp.zeros((1, self._chains, self._total_count), np.uint64)
@@ -83,7 +108,18 @@ class GeneralKernels(GeneralEngine, KernelEngine):
         return self._tables(lambda layout: tables.row_table(layout.neighbours()))
 
     def _tables(self, write: Callable[[SlotLayout], Words]) -> Array:
+        """A table as it is kept. Kernels take it `_filled`."""
+        if isinstance(self.layout, ChangingLayout):
+            return ChangingTable(self.backend, write(self.layout.numbered))
         return self._xp.asarray(tables.stacked(list(map(write, self.layouts))))
+
+    def _filled(self, table: Array) -> Array:
+        return table.filled(self._weights) if isinstance(table, ChangingTable) else table
+
+    @cached_property
+    def _weights(self) -> Array:
+        assert isinstance(self.layout, ChangingLayout)
+        return self._xp.asarray(self.layout.weights)
 
     @cached_property
     def _probes(self) -> tuple[Array | None, Array, int]:
@@ -94,9 +130,8 @@ class GeneralKernels(GeneralEngine, KernelEngine):
     def _module(self) -> Module:
         width, depth = self._plan.width, self._plan.depth
         byte_fields = width > 1 and all(layout.has_byte_fields for layout in self.layouts)
-        defines = launches.defines(
-            self.moves, self._complete, width, depth, byte_fields, bool(self.batch)
-        )
+        kinds = byte_fields, bool(self.batch), self._marks is not None
+        defines = launches.defines(self.moves, self._complete, width, depth, *kinds)
         return self.backend.module(launches.KERNELS, defines)
 
     @cached_property
@@ -189,10 +224,11 @@ class GeneralKernels(GeneralEngine, KernelEngine):
         # Tables are built on first use, so none is given in vain.
         probes = (None, None, 0) if totals is None else self._probes
         edges = self._edges if clusters or totals is not None else None
-        graph = self._layout_words, edges, self._neighbours[1], self._row_table, *probes
+        listed = edges, self._neighbours[1] if sweeps else None, self._row_table
+        graph = self._layout_words, *map(self._filled, listed), *probes
         chains = self._spins, *self._randomness, *joint, self._device_powers, self.flips
         run = step, row, steps, int(clusters), sweeps, self._counters if blocks > 1 else None
-        arguments = *graph, *chains, self._work, self._bonds, shape, *run, totals
+        arguments = *graph, *chains, self._work, self._bonds, shape, *run, totals, self._marks
         self._module.launch("graph_steps", teams * blocks, self._plan.threads, *arguments)
 
     def _at_step(
@@ -200,7 +236,7 @@ class GeneralKernels(GeneralEngine, KernelEngine):
     ) -> tuple[Array, ...]:
         """The arguments with which the kernels for a part of a move begin."""
         chains = spins, *self._randomness, joint.batch, joint.log
-        return self._layout_words, table, *chains, row, step
+        return self._layout_words, self._filled(table), *chains, row, step
 
     def _launch_cluster_phases(self, joint: Joint, row: int, step: int) -> None:
         own = self._plan
@@ -227,7 +263,7 @@ class GeneralKernels(GeneralEngine, KernelEngine):
         grid = self._chains, self.backend.block_threads(1)
         for begin in range(0, sites, piece):
             end = min(begin + piece, sites)
-            self._module.launch("graph_sweep_piece", *grid, *arguments, begin, end)
+            self._module.launch("graph_sweep_piece", *grid, *arguments, begin, end, self._marks)
             self.backend.synchronize()
 
     def count_differences(self, partners: Indices) -> Integers:

@@ -7,10 +7,12 @@ from gpu_ising.engines.wolff_rounds import PILOT_SWEEPS
 from gpu_ising.models import Model
 
 KERNELS, REGROUP_KERNELS = "general/kernels.cu", "general/regroup.cu"
-JUMP_KERNELS = "general/jumps.cu"
+JUMP_KERNELS, CHANGE_KERNELS = "general/jumps.cu", "general/changes.cu"
 _CLUSTER_MOVES = {None: "NO_CLUSTERS", "swendsen-wang": "SWENDSEN_WANG", "wolff": "WOLFF"}
 # The time of visiting a site or one end of an edge, in bit-packed spin updates.
 _SWEEP_COST, _CLUSTER_COST, _SEQUENTIAL_COST = 4, 16, 128
+# The same for writing a table's entry or a clamped spin.
+ENTRY_COST = 16
 # The chains in a wide bundle, the most bundles in a group, and the chunks in a deep stack.
 WIDE, MOST_BUNDLES, DEEP = 4, 32, 8
 
@@ -29,6 +31,7 @@ def defines(
     depth: int = 1,
     byte_fields: bool = False,
     many_models: bool = False,
+    clamped: bool = False,
 ) -> Defines:
     """What cuda_kernels/general/kernels.cu is compiled with."""
     return {
@@ -40,6 +43,7 @@ def defines(
         "DEPTH": depth,
         "BYTE_FIELDS": int(byte_fields),
         "MANY_MODELS": int(many_models),
+        "CLAMPED": int(clamped),
         "STEPS_KERNEL": "LARGE_KERNEL" if is_large(moves, complete, width, depth) else "KERNEL",
         "PILOT_SWEEPS": PILOT_SWEEPS,
     }

@@ -60,20 +60,12 @@ class SlotLayout:
     def __init__(self, model: Model, by_colour: bool) -> None:
         from scipy.sparse import csr_array
 
-        self.sites = sites = model.n_sites
-        self.pitch = pitch_of(sites)
-        pair, fields = model.all_to_all_coupling, model.fields()
+        sites, pair, fields = model.n_sites, model.all_to_all_coupling, model.fields()
         edges = model.edges() if pair is None else np.empty((0, 2), np.int32)
         couplings = model.couplings() if pair is None else np.empty(0)
         self.unit = EnergyUnit.fit(edges, couplings, fields, pair or 0.0)
         self.pair_weight = int(self.unit.weights(np.array([pair or 0.0]))[0])
-
-        degrees = sum((np.bincount(end, minlength=sites) for end in edges.T), np.zeros(sites, int))
-        colours = model.colouring() if by_colour else np.zeros(sites, np.int32)
-        order = np.lexsort((-degrees, colours))
-        self.slot_of_site = np.empty(sites, np.int32)
-        self.slot_of_site[order] = np.arange(1, sites + 1)
-        self._cut_into_chunks(degrees[order], np.bincount(colours))
+        self._place_sites(model, edges, by_colour)
 
         felt = np.flatnonzero(fields)
         weights = self.unit.weights(np.concatenate([couplings, fields[felt]]))
@@ -131,6 +123,16 @@ class SlotLayout:
         chunk, lane = self.chunk_and_lane()
         strides = np.where(is_hub, 1, CHUNK * depth).astype(np.uint8)[chunk]
         return Columns(rows.indptr, bounds, CHUNK * firsts[chunk] + lane, strides)
+
+    def _place_sites(self, model: Model, edges: NDArray[np.int32], by_colour: bool) -> None:
+        self.sites = sites = model.n_sites
+        self.pitch = pitch_of(sites)
+        degrees = sum((np.bincount(end, minlength=sites) for end in edges.T), np.zeros(sites, int))
+        colours = model.colouring() if by_colour else np.zeros(sites, np.int32)
+        order = np.lexsort((-degrees, colours))
+        self.slot_of_site = np.empty(sites, np.int32)
+        self.slot_of_site[order] = np.arange(1, sites + 1)
+        self._cut_into_chunks(degrees[order], np.bincount(colours))
 
     def _cut_into_chunks(self, degrees: Integers, colour_sizes: Integers) -> None:
         starts, counts, first = [], [], 0

@@ -34,7 +34,7 @@ def row_entries(
 
 
 class LocalUpdates:
-    """Sweeps of one kind. A stream's keys have the shape (chain, 2)."""
+    """Sweeps of one kind. A stream's keys have the shape (chain, 2). `held` marks clamped spins."""
 
     def __init__(self, layout: SlotLayout, moves: Moves) -> None:
         self._layout, self._local = layout, moves.local
@@ -44,7 +44,9 @@ class LocalUpdates:
         bounds = layout.first_slots[layout.colour_bounds[::2]].tolist()
         self._colours = [(np.arange(a, b), self._rows[a:b]) for a, b in pairwise(bounds)]
 
-    def by_colour(self, spins: Spins, rates: Floats, stream: Stream) -> None:
+    def by_colour(
+        self, spins: Spins, rates: Floats, stream: Stream, held: Booleans | None = None
+    ) -> None:
         high_bits = bernoulli.column_high_bits(stream, len(self._layout.first_slots) - 1)
         signs = np.ascontiguousarray(as_integers(spins[:, : self._layout.sites + 1]).T)
         for slots, rows in self._colours:
@@ -54,9 +56,19 @@ class LocalUpdates:
             )
             fields = np.asarray(rows @ signs).T
             new = self._updated(rates[:, None], spins[:, slots], fields, own_high_bits, low_bits)
+            if held is not None:
+                new = np.where(held[:, slots], spins[:, slots], new)
             spins[:, slots], signs[slots] = new, as_integers(new).T
 
-    def in_turn(self, spins: Spins, rates: Floats, stream: Stream, complete: bool) -> None:
+    def in_turn(
+        self,
+        spins: Spins,
+        rates: Floats,
+        stream: Stream,
+        complete: bool,
+        held: Booleans | None = None,
+    ) -> None:
+        held = np.zeros(spins.shape, bool) if held is None else held
         sites, chains = self._layout.sites, np.arange(len(spins))
         random = replace(stream, keys=stream.keys[:, None]).draw(np.arange(sites))
         slots = 1 + np.broadcast_to(np.arange(sites), random[0].shape)
@@ -67,18 +79,21 @@ class LocalUpdates:
             fields = self._rows[:, [0]].toarray()[:, 0]
             for first in range(0, sites, _STRETCH):
                 part = np.s_[:, first : first + _STRETCH]
-                self._all_pairs(spins, rates, slots[part], fields, high_bits[part], low_bits[part])
+                draws = high_bits[part], low_bits[part]
+                self._all_pairs(spins, held, rates, slots[part], fields, *draws)
             return
         for slot, high, low in zip(slots.T, high_bits.T, low_bits.T, strict=True):
             chain, _, entry = row_entries(self._rows.indptr, slot)
             pulls = self._rows.data[entry] * as_integers(spins[chain, self._rows.indices[entry]])
             field = np.zeros(len(spins), np.int64)
             np.add.at(field, chain, pulls)
-            spins[chains, slot] = self._updated(rates, spins[chains, slot], field, high, low)
+            new = self._updated(rates, spins[chains, slot], field, high, low)
+            spins[chains, slot] = np.where(held[chains, slot], spins[chains, slot], new)
 
     def _all_pairs(
         self,
         spins: Spins,
+        held: Booleans,
         rates: Floats,
         slots: Integers,
         fields: Integers,
@@ -103,6 +118,7 @@ class LocalUpdates:
             # A wrong guess cannot put the total out of range, so this does not overflow.
             field = self._layout.pair_weight * others + fields[slots]
             new = self._updated(rates[:, None], old, field, high_bits, low_bits)
+            new = np.where(held[chains, slots], initial, new)
             if np.array_equal(new, guess):
                 break
             guess = new

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gpu_ising.backends.backend import Array
 from gpu_ising.backends.stream import Purpose, Stream, Words
-from gpu_ising.engines.bernoulli import Spins
-from gpu_ising.engines.engine import Floats, Integers, Moves
+from gpu_ising.engines.bernoulli import Booleans, Spins
+from gpu_ising.engines.engine import Floats, Indices, Integers, Moves
 from gpu_ising.engines.fourier_modes import mode_sums
 from gpu_ising.engines.general import launches
 from gpu_ising.engines.general.chains import COUNTS, GeneralEngine
@@ -33,6 +34,8 @@ class GeneralReference(GeneralEngine, ReferenceEngine):
     """The general engine without kernels."""
 
     _spins: Spins
+    _marks: Booleans | None = None  # of the clamped spins
+    _OF_THE_WEIGHTS = (*GeneralEngine._OF_THE_WEIGHTS, "_by_model")
 
     @classmethod
     def memory_needed(cls, model: Model, moves: Moves, chains: int) -> int:
@@ -44,6 +47,12 @@ class GeneralReference(GeneralEngine, ReferenceEngine):
         rounds = model.n_sites if launches.is_sequential(model, moves) else self.layout.colours
         calls = rounds * (moves.sweeps + bool(moves.cluster))
         return 4 * chains * launches.chain_cost(model, moves) + _CALL_COST * calls
+
+    def clamp(self, signs: Array | None, rows: Indices) -> None:
+        self._marks = None
+        if signs is not None:
+            self._marks = self._in_slots(signs != 0)[rows] > 0
+            self._spins = np.where(self._marks, self._in_slots(signs)[rows], self._spins)
 
     @cached_property
     def _by_model(self) -> list["_MovesOfModel"]:
@@ -90,7 +99,7 @@ class GeneralReference(GeneralEngine, ReferenceEngine):
             elif self.moves.cluster:
                 moves.move_all_clusters(chains, step)
             for sweep in range(self.moves.sweeps):
-                moves.sweep(chains, step, sweep)
+                moves.sweep(chains, step, sweep, None if self._marks is None else self._marks[own])
 
     def _totals(self) -> Integers:
         spins = self._spins
@@ -139,13 +148,13 @@ class _MovesOfModel:
     def _wolff(self) -> WolffOnGraph:
         return WolffOnGraph(self._layout)
 
-    def sweep(self, chains: _ChainsOfModel, step: int, sweep: int) -> None:
+    def sweep(self, chains: _ChainsOfModel, step: int, sweep: int, held: Booleans | None) -> None:
         spins, keys, rates, _ = chains
         if self._by_colour:
-            self._local.by_colour(spins, rates, Stream(keys, step, Purpose.GLAUBER, sweep))
+            self._local.by_colour(spins, rates, Stream(keys, step, Purpose.GLAUBER, sweep), held)
         else:
             stream = Stream(keys, step, Purpose.SINGLE_SITES, sweep)
-            self._local.in_turn(spins, rates, stream, self._complete)
+            self._local.in_turn(spins, rates, stream, self._complete, held)
 
     def move_all_clusters(self, chains: _ChainsOfModel, step: int) -> None:
         bonds, flips = (Stream(chains.keys, step, use) for use in (Purpose.BONDS, Purpose.FLIPS))

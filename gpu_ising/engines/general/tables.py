@@ -79,6 +79,16 @@ def row_table(rows: "Rows") -> Words:
     return table.words
 
 
+def take_numbers(words: Words) -> Words:
+    """The weight of each entry of a table whose weights are small, and so all in their fine parts.
+
+    The table then has no weights in its summaries, so that any can be written into it.
+    """
+    summaries, owners, _, _, fine = CHUNK * words[:5].astype(np.int64)
+    words[summaries + 1 : owners : 2] = _IRREGULAR
+    return words[fine:].copy()
+
+
 def stacked(tables: Sequence[Words]) -> Words:
     """Those of a batch's models, at a stride that the first names, with the most octets of any."""
     if len(tables) == 1:
