@@ -36,7 +36,7 @@ class EnergyUnit:
 
     @classmethod
     def fit(
-        cls, edges: NDArray[np.int32], couplings: Floats, fields: Floats, pair: float
+        cls, edges: NDArray[np.integer], couplings: Floats, fields: Floats, pair: float
     ) -> "EnergyUnit":
         """The finest unit that cannot overflow. `pair` couples every two sites besides."""
         sizes = [np.abs(values) for values in (couplings, fields, np.array([pair]))]

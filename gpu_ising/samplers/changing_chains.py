@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from gpu_ising.backends.backend import Array
 from gpu_ising.checks import check_count
-from gpu_ising.engines.engine import Engine, Floats
+from gpu_ising.engines.engine import Engine, Floats, Indices
 from gpu_ising.engines.pairs import ProductSums
 from gpu_ising.engines.select import engine_class
 from gpu_ising.errors import InputError, cuda_errors
@@ -62,13 +62,6 @@ class ChangingChains(MarkovChains):
             products.add(chains, sums)
         means = self.backend.to_host(sums) / (self.replicas * max(steps, 1))
         return Means(means[:, : model.n_sites].reshape(-1, *model.shape), means[:, model.n_sites :])
-
-    def sums_over(self, chains: ArrayLike) -> Array:
-        """Sums of s and then of s s' on the edges, for rows of chains as `spins` orders them."""
-        rows = self._table.shown[np.asarray(chains)]
-        sums = self.backend.xp.zeros((len(rows), self._on_edges.count), np.int64)
-        self._on_edges.add(rows, sums)
-        return self.backend.to_host(sums)
 
     @cached_property
     def _on_edges(self) -> ProductSums:
@@ -149,3 +142,11 @@ class ChangingChains(MarkovChains):
             self._engine.set_packed_spins(engine.packed_spins())
         if not (keeps and same_rungs):
             self._hold()
+
+
+def means_over(sampler: ChangingChains, chains: Indices) -> Floats:
+    """The means of s and then of s s' on the edges, over each row of a sampler's chains."""
+    backend, products = sampler.backend, sampler._on_edges
+    sums = backend.xp.zeros((len(chains), products.count), np.int64)
+    products.add(sampler._table.shown[chains], sums)
+    return np.asarray(backend.to_host(sums) / chains.shape[1])

@@ -72,11 +72,12 @@ class GeneralEngine(EngineOnGraph):
     # Under Wolff, each chain's flips in a step.
     flips: Array = None
     # The cached properties that follow from the couplings and fields.
-    _OF_THE_WEIGHTS: tuple[str, ...] = "_jump_tables", "_pattern", "_total_count"
+    _OF_THE_WEIGHTS: tuple[str, ...] = "_jump_tables", "_pattern"
 
     def __init__(self, model: Model, moves: Moves, backend: Backend) -> None:
         super().__init__(model, moves, backend)
         self._complete = is_complete(model)
+        self._total_count = COUNTS + 2 * len(model.fourier_axes)
 
     @classmethod
     def batch_key(cls, model: Model, moves: Moves, jumps: bool) -> Hashable:
@@ -117,7 +118,7 @@ class GeneralEngine(EngineOnGraph):
         if is_complete(model) or not isinstance(self.layout, ChangingLayout):
             return False
         self.layout.weigh(model)
-        self.model = model
+        self.model, self._total_count = model, COUNTS + 2 * len(model.fourier_axes)
         for name in self._OF_THE_WEIGHTS:
             vars(self).pop(name, None)
         return True
@@ -151,10 +152,6 @@ class GeneralEngine(EngineOnGraph):
     @abstractmethod
     def _set_rows(self, rows: Array) -> None:
         """Take over such an array."""
-
-    @cached_property
-    def _total_count(self) -> int:
-        return COUNTS + 2 * len(self.model.fourier_axes)
 
     @cached_property
     def _jump_tables(self) -> list[JumpTables]:
