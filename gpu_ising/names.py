@@ -45,7 +45,15 @@ GraphFormat = Literal[
 ]
 GRAPH_FORMATS = get_args(GraphFormat)
 Algorithm = Literal[
-    "auto", "glauber", "metropolis", "random-site", "swendsen-wang", "wolff", "huber", "tempering"
+    "auto",
+    "glauber",
+    "metropolis",
+    "random-site",
+    "swendsen-wang",
+    "wolff",
+    "huber",
+    "tempering",
+    "houdayer",
 ]
 ALGORITHMS = get_args(Algorithm)
 BackendName = Literal["auto", "cuda", "cpu", "numpy"]

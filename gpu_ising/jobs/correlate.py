@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
@@ -109,7 +109,7 @@ class CorrelateJob(TableJob):
     def settings(self) -> dict[str, Any]:
         described = {**self._model.settings(), "fingerprint": self._model.fingerprint.hex()}
         record = {"models": [described], "betas": self._betas.tolist(), "draws": self._draws}
-        return record | asdict(self._settings)
+        return record | self._settings.record()
 
     def needs(self, placement: Placement) -> Needs:
         (backend,), spec = placement.local_backends([self._loads]), self._spec

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from gpu_ising.models import Model
 
 # The chains that a move joins. They must run, stop and be resampled together.
-Couples = Literal["nothing", "temperatures"]
+Couples = Literal["nothing", "replicas", "temperatures"]
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,20 @@ class Move:
     fused: Mapping[str, Any] = field(default_factory=dict, hash=False)
     # Called before each step's launch, with random numbers of its own and each chain's beta.
     apply: "Callable[[Engine, Stream, Floats], None] | None" = None
+    # In the place of `apply`, for a move with tables of its own: given each chain's beta and the
+    # number of replicas, once for a batch, it returns what is called with each step's stream.
+    bind: "Callable[[Engine, Floats, int], Callable[[Stream], None]] | None" = None
     # Raises InputError for a model that the move cannot sample.
     check: "Callable[[Model], None] | None" = None
     couples: Couples = "nothing"
+
+    @property
+    def has_own_launch(self) -> bool:
+        return bool(self.apply or self.bind)
+
+    def bound(self, engine: "Engine", betas: "Floats", replicas: int) -> "Callable[[Stream], None]":
+        """A move that `has_own_launch`, on these chains."""
+        if apply := self.apply:
+            return lambda stream: apply(engine, stream, betas)
+        assert self.bind
+        return self.bind(engine, betas, replicas)

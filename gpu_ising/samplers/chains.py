@@ -17,7 +17,6 @@ from gpu_ising.engines.engine import Floats, Indices, ModelBatch, runs_of
 from gpu_ising.engines.select import engine_class
 from gpu_ising.errors import InputError, cuda_errors
 from gpu_ising.models import Model
-from gpu_ising.moves import Move
 from gpu_ising.observables.functions import evaluate
 from gpu_ising.samplers.annealing import annealed_spins
 from gpu_ising.samplers.chain_table import ChainTable, Member
@@ -111,7 +110,7 @@ class MarkovChains:
         vars(self).update(spec=spec, model=model, method=spec.method, seed=spec.seed)
         vars(self).update(replicas=spec.replicas)
         self._steps = 0
-        self._own_moves = [move for move in spec.method.step if move.apply]
+        self._own_moves = [move for move in spec.method.step if move.has_own_launch]
         temperatures, betas = map(np.concatenate, zip(*of_each, strict=True))
         member_of = np.repeat(np.arange(len(members)), [len(own) for own, _ in of_each])
         # Where the user's device arrays live: under `auto` the GPU, wherever the chains run.
@@ -125,7 +124,7 @@ class MarkovChains:
             self._require_memory(rungs, model, self.method)
 
         place(len(betas))
-        ladder = build_ladder(model, betas) if tempering else Ladder(betas)
+        ladder = build_ladder(model, betas, spec.ladder) if tempering else Ladder(betas)
         if len(ladder.betas) > len(betas):
             place(len(ladder.betas))
         self._engine = engine_class(model, moves, self.backend)(model, moves, self.backend)
@@ -229,7 +228,8 @@ class MarkovChains:
         if len(models := tuple(model for _, model in self._members)) > 1:
             self._engine.batch = ModelBatch(models, table.member_of_chain, self.replicas)
         self._engine.jumps = self.method.jumps and table.stranded
-        self._engine.assign(table.keys, np.repeat(table.ladder.betas, self.replicas))
+        self._engine.assign(table.keys, each := np.repeat(table.ladder.betas, self.replicas))
+        self._bound = [move.bound(self._engine, each, self.replicas) for move in self._own_moves]
         self._step_cost = max(self._engine.step_cost(len(table)), 1)
 
     def _hold(self) -> None:
@@ -292,16 +292,11 @@ class MarkovChains:
         room = min(_MOST_STEPS_IN_A_CALL, _MOST_MEASUREMENTS_IN_A_CALL // len(self._table))
         most, end = max(min(affordable, room), 1), self.steps + steps
         while self.steps < end:
-            for move in self._own_moves:
-                self._apply(move)
+            for move, apply in zip(self._own_moves, self._bound, strict=True):
+                substep = zlib.crc32(move.name.encode())
+                apply(Stream(self._table.keys[:, None], self.steps, Purpose.OWN_MOVES, substep))
             due = to_go(self.steps) if to_go else most
             yield 1 if self._own_moves else min(most, due, end - self.steps)
-
-    def _apply(self, move: Move) -> None:
-        assert move.apply
-        substep = zlib.crc32(move.name.encode())
-        stream = Stream(self._table.keys[:, None], self.steps, Purpose.OWN_MOVES, substep)
-        move.apply(self._engine, stream, np.repeat(self._table.ladder.betas, self.replicas))
 
     def _take_steps(self, count: int) -> int:
         """The first of the next steps. They count before they run, so that an interrupted call

@@ -26,14 +26,17 @@ class Ladder(NamedTuple):
     too_long: bool = False  # hidden rungs are needed, but no configuration would cross them
 
 
-def build_ladder(model: Model, betas: Floats) -> Ladder:
-    """Ascending betas that include the given ones.
+def build_ladder(model: Model, betas: Floats, given: tuple[float, ...] | None = None) -> Ladder:
+    """Ascending betas that include `betas`, and the user's `given` rungs or else hidden ones.
 
     Hidden rungs reach up to a temperature at which heat-bath mixes by itself, even in the stiffest
     part of the model, and fill the gaps. The spread of the energy is taken as
     min(sqrt(sum J^2 + sum h^2), sqrt(c N) T). If that calls for more than MAX_HIDDEN_RUNGS, none
     is added.
     """
+    if given is not None:
+        own = np.union1d(betas, given)
+        return Ladder(own, unbroken=len(own) > 1)
     hot_spread, average, typical = _energy_scales(model)
     rungs = sorted(betas.tolist())
     if average == 0 or rungs[-1] <= (hottest := 1 / model.melting_temperature(average)):

@@ -45,7 +45,8 @@ class Method:
     @property
     def couples(self) -> Couples:
         """The chains that must run, stop and be resampled together."""
-        return next((move.couples for move in self.step if move.couples != "nothing"), "nothing")
+        joined = {move.couples for move in self.step}
+        return next((one for one in ("temperatures", "replicas") if one in joined), "nothing")
 
     @property
     def tempering(self) -> bool:

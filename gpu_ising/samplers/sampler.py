@@ -59,7 +59,7 @@ class Sampler(ChangingChains):
         order: GivenOrder = "auto",
         clamp: GivenClamp = None,
     ) -> None:
-        dynamics = algorithm not in ("auto", "tempering")
+        dynamics = algorithm not in ("auto", "tempering", "houdayer")
         spec = SamplerSpec.of(
             model,
             algorithm,
@@ -316,7 +316,7 @@ class Sampler(ChangingChains):
             raise InputError(f"expected {len(self._table.betas)} temperatures, not {len(betas)}")
         ladder = Ladder(betas)
         if self._swaps:
-            ladder = build_ladder(self.model, betas)
+            ladder = build_ladder(self.model, betas, self.spec.ladder)
             self._require_memory(
                 len(ladder.betas), self.model, self.method, self._clamp is not None
             )

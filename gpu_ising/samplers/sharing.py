@@ -19,7 +19,7 @@ def batch_key(spec: SamplerSpec, model: Model) -> Hashable | None:
     They make the same moves in the same kernels, and are measured alike. Their starts may differ.
     """
     method, order = spec.method, spec.order
-    if method.couples == "temperatures" or any(move.apply for move in method.step):
+    if method.couples == "temperatures" or any(move.has_own_launch for move in method.step):
         return None
     engine = engine_class(model, method.moves, Backend())
     if (kernels := engine.batch_key(model, method.moves, method.jumps)) is None:

@@ -42,6 +42,8 @@ class SamplerSpec:
     ordered_beta: float = math.inf
     # Whether it also measures the bonds of the cluster move; see `with_wrapping`.
     wrapping: bool = False
+    # The betas of the user's own rungs, in the place of the hidden ones.
+    ladder: tuple[float, ...] | None = None
 
     @classmethod
     def of(
@@ -67,6 +69,10 @@ class SamplerSpec:
         ordered_beta = chosen and chosen.ordered_beta
         method = choose_method(model, algorithm, name, dynamics=dynamics, orders=bool(ordered_beta))
         replicas = check_count("replicas", replicas, least=1)
+        if replicas == 1 and any(move.couples == "replicas" for move in method.step):
+            raise InputError(
+                f"{method.algorithm} moves act on pairs of replicas; give more `replicas`"
+            )
         plain = name or dynamics
         starts = NAMED_STARTS[method.start] if plain else competing_starts(model, method)
         if start is not None and not name:

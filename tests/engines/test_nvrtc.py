@@ -55,6 +55,7 @@ VARIANTS = [
     ("pairs.cu", {}),
     ("projections.cu", {}),
     ("components.cu", {}),
+    ("overlap_clusters.cu", {}),
     *(
         (file, pyramid.Pyramid(model, Backend()).defines(file == pyramid.PLANE_KERNELS))
         for file, model in [

@@ -3,7 +3,7 @@
 import pickle
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -213,10 +213,8 @@ class Plan:
             "betas" if self.given_as_beta else "temperatures": [
                 value if np.isfinite(value) else "inf" for value in self.given_values.values()
             ],
-            **asdict(self.settings),
+            **self.settings.record(),
         }
-        if self.settings.order is None:
-            del record["order"]
         if self.n_points < len(self.models) * len(self.betas):
             record["planned"] = self.planned
         if any(self.least_steps):
@@ -308,7 +306,7 @@ def _spec(model: Model, settings: Settings, patterns: Any = None) -> SamplerSpec
     )
     if settings.order == "overlap" and settings.replicas == 1:
         raise InputError("the overlap is between two replicas; give more `replicas`")
-    return replace(spec, bulk=True)
+    return replace(spec, bulk=True, ladder=settings.ladder)
 
 
 def _distinct(

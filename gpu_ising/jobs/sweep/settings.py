@@ -1,8 +1,9 @@
 """The choices that decide a sweep's numbers, apart from its models and temperatures."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from numbers import Real
+from typing import Any
 
 from gpu_ising.checks import whole_number
 from gpu_ising.errors import InputError
@@ -29,6 +30,8 @@ class Settings:
     tc_precision: float | None = None
     # None in runs from before there was a choice, which took every frustrated model for a glass.
     order: str | None = "auto"
+    # The betas of the user's own rungs, ascending.
+    ladder: tuple[float, ...] | None = None
 
     def __post_init__(self) -> None:
         for name in ("replicas", "realisations"):
@@ -54,6 +57,12 @@ class Settings:
                 raise InputError(
                     f"`{name}` does not apply with `sweeps`, which fixes the run's length"
                 )
+
+    def record(self) -> dict[str, Any]:
+        """The settings, fit for JSON. One that is newer than stored runs is left out if unused."""
+        record = asdict(self) | {"ladder": self.ladder and list(self.ladder)}
+        unused = [name for name in ("order", "ladder") if record[name] is None]
+        return {name: value for name, value in record.items() if name not in unused}
 
     def _check_count(self, name: str, least: int) -> None:
         count = whole_number(name, getattr(self, name), least, _MOST.get(name, 10**15))
