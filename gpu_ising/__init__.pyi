@@ -9,6 +9,7 @@ from .errors import InputError as InputError
 from .errors import Interrupted as Interrupted
 from .errors import IsingError as IsingError
 from .jobs.correlate import correlations as correlations
+from .jobs.ground_state import ground_state as ground_state
 from .jobs.partition import partition as partition
 from .jobs.sample.api import sample as sample
 from .jobs.sample.files import open_samples as open_samples

@@ -6,6 +6,7 @@ from gpu_ising import __version__
 from gpu_ising.cli.analyze import analyze
 from gpu_ising.cli.bench import bench
 from gpu_ising.cli.correlate import correlate
+from gpu_ising.cli.ground_state import ground_state
 from gpu_ising.cli.info import info
 from gpu_ising.cli.mixing import mixing
 from gpu_ising.cli.partition import partition
@@ -18,7 +19,10 @@ from gpu_ising.cli.typed import MainGroup
 
 @click.group(
     cls=MainGroup,
-    commands=[sweep, analyze, status, sample, partition, mixing, plot, correlate, info, bench],
+    commands=[
+        *(sweep, analyze, status, sample, partition, ground_state),
+        *(mixing, plot, correlate, info, bench),
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="gpu-ising")

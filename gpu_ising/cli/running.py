@@ -39,13 +39,15 @@ config_option = click.option(
 )
 
 
-def run_options(out: str) -> Callable[[options.Command], options.Command]:
-    """`out` is the help on --out."""
+def run_options(
+    out: str, max_time: str = "Save and stop after 90, 45m or 2:00:00."
+) -> Callable[[options.Command], options.Command]:
+    """The arguments are the help on --out and --max-time."""
     return options.together(
         click.option("--devices", metavar="LIST", help="The GPUs to use, such as 0,2."),
         click.option("--workers", type=int, help="Run in this many processes on this machine."),
         click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler."),
-        click.option("--max-time", metavar="TIME", help="Save and stop after 90, 45m or 2:00:00."),
+        click.option("--max-time", metavar="TIME", help=max_time),
         click.option(
             "--checkpoint-every", metavar="TIME", help="A fixed time between checkpoints."
         ),

@@ -157,6 +157,14 @@ class Graph(EdgeModel):
         return source is not None and (source.binary or source.convention == "dimod")
 
     @property
+    def objective_name(self) -> str | None:
+        if (source := self._objective) is None:
+            return None
+        if source.binary:
+            return "QUBO value"
+        return {"maxcut": "cut", "dimod": "objective"}.get(source.convention)
+
+    @property
     def offset(self) -> float:
         return self._objective.offset if self._objective else 0.0
 

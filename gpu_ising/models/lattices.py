@@ -64,6 +64,12 @@ class Lattice(EdgeModel):
         return self.geometry.shape
 
     @property
+    def dimension_names(self) -> tuple[str, ...]:
+        count = len(self.geometry.sides)
+        names = "xyz"[:count] if count <= 3 else [f"axis_{axis}" for axis in range(count)]
+        return (*names, "site")[: len(self.shape)]
+
+    @property
     def n_edges(self) -> int:
         return sum(self.geometry.edge_counts)
 

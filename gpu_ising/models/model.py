@@ -48,6 +48,11 @@ class Model(ABC):
         """The shape of one configuration."""
 
     @property
+    def dimension_names(self) -> tuple[str, ...]:
+        """What a result calls the axes of `shape`."""
+        return ("node",)
+
+    @property
     def n_sites(self) -> int:
         """The number of spins, N."""
         return math.prod(map(int, self.shape))
@@ -232,6 +237,11 @@ class Model(ABC):
     def sense(self) -> str:
         """'min' or 'max': what a low energy does to the source's objective."""
         return "min"
+
+    @property
+    def objective_name(self) -> str | None:
+        """What to call the source's objective, if it has one that is not H."""
+        return None
 
     @property
     def offset(self) -> float:

@@ -103,7 +103,8 @@ class Scheduler:
                 signals.armed, signals.received = False, True
             task.deliver(running.take_output())
             self._progress.report(task, running.steps, running.goal)
-            goes_on &= not (signals.received or clock.seconds_left <= 0 or clock.save_is_due)
+            is_due = signals.received or clock.seconds_left <= 0 or clock.save_is_due
+            goes_on &= not (is_due or task.done)  # what it has delivered may have settled it
 
     def _accept(self, task: Task, handed: Any, began: float) -> None:
         task.accept(handed)

@@ -256,6 +256,10 @@ class TableJob(TaskJob):
     def compute(self, runner: Runner, store: TaskStore) -> xr.Dataset:
         """The result, from `StoredTask`s that the runner completes."""
 
+    def goes_on_from(self, result: xr.Dataset) -> dict[str, Arrays] | None:
+        """If the job can improve on a finished result of its own: what its store then holds."""
+        return None
+
     def difference(self, stored: dict[str, Any]) -> str | None:
         seed = stored.get("seed") if self._seed_is_drawn else self.seed
         return first_difference(stored, self.settings() | {"seed": seed})
@@ -312,7 +316,13 @@ class TableJob(TaskJob):
             # The settings in a file of format version 1 do not tell all that decided its numbers.
             if stored.checksums and stored.file.attrs["format"] == f"{TABLE.name} {self.kind}":
                 result = stored.dataset()
-                if not (difference := self.difference(json.loads(result.attrs["settings"]))):
+                difference = self.difference(settings := json.loads(result.attrs["settings"]))
+                if not difference and (arrays := self.goes_on_from(result)):
+                    store = TaskStore(path, self.command, settings, self.points, True)
+                    self.store, self.seed, store.arrays = store, settings["seed"], arrays
+                    _log.warning("Going on from the result in '%s'", path)
+                    return
+                if not difference:
                     self._finished = self.site.tied(result)
                     _log.warning("'%s' already holds this run; for a new one, %s", path, advice)
                     return

@@ -53,6 +53,7 @@ GRAPHS += [variant | {"MANY_MODELS": 1} for variant in GRAPHS]
 VARIANTS = [
     ("probe.cu", {}),
     ("pairs.cu", {}),
+    ("annealing.cu", {}),
     ("projections.cu", {}),
     ("components.cu", {}),
     ("overlap_clusters.cu", {}),

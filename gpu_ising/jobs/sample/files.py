@@ -189,12 +189,7 @@ def mapped(path: Path) -> np.memmap[Any, Any]:
 
 
 def _site_dimensions(plan: SamplePlan) -> dict[str, int]:
-    model = plan.model
-    if not isinstance(model, Lattice):
-        return {"node": model.n_sites}
-    count = len(model.geometry.sides)
-    names = list("xyz"[:count]) if count <= 3 else [f"axis_{axis}" for axis in range(count)]
-    return dict(zip([*names, "site"], model.shape, strict=False))
+    return dict(zip(plan.model.dimension_names, plan.model.shape, strict=True))
 
 
 def _description(plan: SamplePlan, spacings: list[Spacing], first_stream: int) -> xr.Dataset:

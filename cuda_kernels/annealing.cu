@@ -1,0 +1,357 @@
+// Searches for ground states. A search anneals CHAINS chains by Metropolis sweeps, keeps the best
+// state of each, and then crosses those into one. gpu_ising/engines/annealing has the NumPy twin.
+//
+// Memory. A site has WIDTH bytes; bit k of byte `lane` is set if chain 16 k + lane is down. Sites
+// are in order of colour, and within it of falling degree. A search runs in a slot of each array.
+// Threads. A thread takes a Word of a site's bytes, and so eight chains a lane. A slot has a team
+// of `parts` blocks.
+// Draws. One at (step: sweep, substep: search, index: the byte) gives each of its chains 16 bits.
+
+#include "forest.cuh"
+#include "philox.cuh"
+#include "team.cuh"
+
+constexpr u32 WIDTH = 16, DEPTH = 8, CHAINS = WIDTH * DEPTH, WORDS = WIDTH / LANES;
+
+struct Extent {
+    u32 sites;
+    u32 colours;
+    u32 levels;
+    u32 parts;
+};
+
+// `entries` has an edge's far end and -2 J, in its row's unit. `rows` has a site's local field when
+// all spins are up, and that unit in those of the exact `weights` and `fields`. `colours` has the
+// first site of each, and the end of those among them that a whole block updates together.
+struct Landscape {
+    Extent size;
+    const u32 *starts, *entries, *rows, *colours;
+    const i64 *weights, *fields;
+
+    INLINE u32 end_of(u32 entry) const { return entries[2 * u64(entry)]; }
+};
+
+#ifdef VECTOR_WORDS
+
+// Sums of 64 bits, of the even lanes and of the odd.
+struct Changes {
+    typedef i64 Longs __attribute__((vector_size(4 * LANES)));
+    Longs even{}, odd{};
+
+    INLINE static Longs times(Longs low_halves, u32 factor) {
+#ifdef __AVX512F__
+        return (Longs)_mm512_mul_epi32((__m512i)low_halves, (__m512i)splat(factor));
+#else
+        return (Longs)_mm256_mul_epi32((__m256i)low_halves, (__m256i)splat(factor));
+#endif
+    }
+    INLINE void add(Word change, u32 unit) {
+        typedef u64 Unsigned __attribute__((vector_size(4 * LANES)));
+        even += times((Longs)change, unit), odd += times((Longs)((Unsigned)change >> 32), unit);
+    }
+    INLINE i64 of(u32 lane) const { return (lane % 2 ? odd : even)[lane / 2]; }
+};
+
+#else
+
+struct Changes {
+    i64 sum = 0;
+
+    INLINE void add(Word change, u32 unit) { sum += i64(i32(change)) * i32(unit); }
+    INLINE i64 of(u32) const { return sum; }
+};
+
+#endif
+
+INLINE bool is_alone(const Landscape& model) { return model.size.parts == 1 && blockDim.x == 1; }
+
+INLINE void add_shared(const Landscape& model, i64* total, i64 value) {
+    if (is_alone(model)) *total += value;
+    else if (value) atomicAdd((u64*)total, u64(value));
+}
+
+template <class Visit> INLINE void for_each_site(u32 sites, Share share, Visit visit) {
+    auto [first, last] = Slice(0, sites, share);
+    for (u32 site = first + threadIdx.x; site < last; site += blockDim.x) visit(site);
+}
+
+// The chains of one search. `energies` has half of each one's H, less that of all spins up, and
+// then the lowest of those so far. `improved` marks the chains whose spins are their best, and
+// have yet to be copied to `best`.
+struct Chains {
+    u8 *spins, *best, *improved;
+    i64* energies;
+};
+
+// One thread's part in a sweep.
+struct Sweeper {
+    const Landscape& model;
+    Chains chains;
+    Stream stream;
+    float rate;
+    u32 lane;
+    Word improved = load_bytes(chains.improved + lane);
+    Changes changes[DEPTH] = {};
+
+    INLINE void add_edges(Word (&fields)[DEPTH], u32 first, u32 last, u32 stride) const {
+        const u8* spins = pin_address(chains.spins + lane);
+#ifdef __CUDACC__
+#pragma unroll 4
+#endif
+        for (u32 entry = first; entry < last; entry += stride) {
+            auto [end, weight] = load_pair(model.entries, entry);
+            Word down = load_bytes(strided(spins, end, WIDTH));
+            UNROLL
+            for (u32 k = 0; k < DEPTH; ++k) fields[k] = (down & 1 << k) != 0 ? fields[k] + weight : fields[k];
+        }
+    }
+
+    // A spin flips if its cost times the rate is below -log2 of a uniform number. That logarithm is
+    // the float's own bits, which are linear between powers of 2 and the same on every device.
+    // The first sweep has no rate, and flips half of the spins.
+    INLINE void decide(u32 site, const Word (&fields)[DEPTH]) {
+        auto [all_up, unit] = load_pair(model.rows, site);
+        u64 at = u64(site) * WIDTH + lane;
+        Word down = load_bytes(chains.spins + at), flips = splat(0);
+        if (any(improved)) store_bytes(chains.best + at, blend(improved, down, load_bytes(chains.best + at)));
+        Random<Word> random = stream.draw(count_from(at));
+        u32 log_of_one = same_bits<u32>(stream.step ? 0x1p16f : 0x1p15f);
+        float own_rate = rate * to_real(unit);
+        UNROLL
+        for (u32 k = 0; k < DEPTH; ++k) {
+            Word uniform = (k < 4 ? random.word[k % 4] & 0xffff : random.word[k % 4] >> 16) | 1;
+            Word field = fields[k] + all_up, cost = (down & 1 << k) != 0 ? -field : field;
+            Flags flip = to_real(cost) * own_rate < to_real(log_of_one - same_bits<Word>(to_real(uniform)));
+            flips = flip ? flips | 1 << k : flips;
+            changes[k].add(flip ? cost : splat(0), unit);
+        }
+        store_bytes(chains.spins + at, down ^ flips);
+    }
+
+    INLINE void update(u32 site) {
+        Word fields[DEPTH] = {};
+        add_edges(fields, model.starts[site], model.starts[site + 1], 1);
+        decide(site, fields);
+    }
+
+#ifdef THREADED_BLOCKS
+    // Each of the block's crews sums some of the edges. `sums` is zero before and after.
+    INLINE void update_together(u32 site, u32 crew, u32 crews, u32* sums) {
+        Word fields[DEPTH] = {};
+        if (crew < crews) {
+            add_edges(fields, model.starts[site] + crew, model.starts[site + 1], crews);
+            UNROLL
+            for (u32 k = 0; k < DEPTH; ++k) block_add(sums + k * WIDTH + lane, fields[k]);
+        }
+        __syncthreads();
+        if (crew == 0) {
+            UNROLL
+            for (u32 k = 0; k < DEPTH; ++k) fields[k] = sums[k * WIDTH + lane], sums[k * WIDTH + lane] = 0;
+            decide(site, fields);
+        }
+        __syncthreads();
+    }
+#endif
+
+    INLINE void hand_in() const {
+        UNROLL
+        for (u32 k = 0; k < DEPTH; ++k)
+            for (u32 own = 0; own < LANES; ++own)
+                add_shared(model, chains.energies + k * WIDTH + lane + own, changes[k].of(own));
+    }
+};
+
+// Updates this block's share of some colours. The threads that take one site form a crew.
+PHASE void sweep(const Landscape& model, Chains chains, Stream stream, float rate, u32 first_colour,
+                 u32 last_colour, Share share) {
+    u32 width = lesser(blockDim.x, WORDS), crews = blockDim.x / width;
+#ifdef THREADED_BLOCKS
+    __shared__ u32 sums[CHAINS];
+    for (u32 chain = threadIdx.x; chain < CHAINS; chain += blockDim.x) sums[chain] = 0;
+    __syncthreads();
+#endif
+    for (u32 first_word = 0; first_word < WORDS; first_word += width) {
+        u32 word = first_word + threadIdx.x % width, crew = word < WORDS ? threadIdx.x / width : crews;
+        Sweeper sweeper{model, chains, stream, rate, word % WORDS * LANES};
+        for (u32 colour = first_colour; colour < last_colour; ++colour) {
+            u32 begin = model.colours[2 * colour], end = model.colours[2 * colour + 2];
+#ifdef THREADED_BLOCKS
+            u32 hubs = model.colours[2 * colour + 1];
+            for (u32 site = begin + share.part; site < hubs; site += share.parts)
+                sweeper.update_together(site, crew, crews, sums);
+            begin = hubs;
+#endif
+            auto [first, last] = Slice(begin, end, share);
+            for (u32 site = crew < crews ? first + crew : last; site < last; site += crews) sweeper.update(site);
+            __syncthreads();
+        }
+        sweeper.hand_in();
+    }
+}
+
+// Marks the chains that are at their lowest.
+INLINE void judge(Chains chains, bool is_first) {
+    for (u32 lane = threadIdx.x; lane < WIDTH; lane += blockDim.x) {
+        u32 improved = 0;
+        for (u32 k = 0; k < DEPTH; ++k) {
+            i64* energy = chains.energies + k * WIDTH + lane;
+            bool is_lowest = is_first || energy[0] <= energy[CHAINS];
+            energy[CHAINS] = is_lowest ? energy[0] : energy[CHAINS];
+            improved |= u32(is_lowest) << k;
+        }
+        chains.improved[lane] = improved;
+    }
+}
+
+// Lists the chains from the lowest up.
+INLINE void rank(const i64* lowest, u8* order) {
+    for (u32 chain = threadIdx.x; chain < CHAINS; chain += blockDim.x) {
+        u32 before = 0;
+        for (u32 other = 0; other < CHAINS; ++other) before += lowest[other] < lowest[chain] + (other < chain);
+        order[before] = chain;
+    }
+}
+
+// Improves a state, a byte a site, with the parts of another. A domain is a connected set of sites
+// on all of which the two differ, or agree. Domains of one kind do not touch, so each is reversed
+// or not by its own gain. While that goes on, bit 1 of a site's byte is set if the two differ.
+struct Crossing {
+    const Landscape& model;
+    u8* state;
+    u32* forest;
+    i64* costs;
+
+    INLINE void join(Share share) const {
+        Unions unions(forest, share);
+        for_each_site(model.size.sites, share, [&](u32 site) INLINED {
+            u32 kind = state[site] & 2, last = model.starts[site + 1];
+            for (u32 entry = model.starts[site], end; entry < last && (end = model.end_of(entry)) < site; ++entry)
+                unions.add_one(site, (state[end] & 2) == kind ? end : site);
+        });
+        unions.finish();
+    }
+
+    // Half of what it costs to reverse each domain of a kind, at its least site.
+    INLINE void weigh(u32 kind, Share share) const {
+        u32 domain = 0;
+        i64 cost = 0;
+        for_each_site(model.size.sites, share, [&](u32 site) INLINED {
+            if ((state[site] & 2) != kind) return;
+            i64 field = model.fields[site];
+            for (u32 entry = model.starts[site], last = model.starts[site + 1]; entry < last; ++entry) {
+                i64 other = state[model.end_of(entry)] ^ kind;
+                field += model.weights[entry] * ((other >> 1) - (other >> 1 & other) * 2);
+            }
+            if (u32 root = point_at_root(forest, site); root != domain)
+                add_shared(model, costs + domain, cost), domain = root, cost = 0;
+            cost += state[site] & 1 ? -field : field;
+        });
+        add_shared(model, costs + domain, cost);
+    }
+
+    template <class Visit> INLINE void at_each_site(Team& team, Visit visit) const {
+        u32 parts = model.size.parts;
+        team.phase(parts, [&](u32 part) INLINED { for_each_site(model.size.sites, {part, parts}, visit); });
+    }
+
+    // `other(site)` is 1 where the other state is down. Ties go to it, which gives later ones a chance.
+    template <class Other> INLINE void take_from(Team& team, Other other) const {
+        u32 parts = model.size.parts;
+        at_each_site(team, [&](u32 site) INLINED {
+            state[site] |= (state[site] ^ other(site)) << 1, forest[site] = site, costs[site] = 0;
+        });
+        team.phase(parts, [&](u32 part) INLINED { join({part, parts}); });
+        KEEP_ROLLED
+        for (u32 kind = 2; kind <= 2; kind -= 2) {
+            team.phase(parts, [&](u32 part) INLINED { weigh(kind, {part, parts}); });
+            at_each_site(team, [&](u32 site) INLINED {
+                u32 bits = state[site], flip = ((bits & 2) == kind) & (costs[forest[site]] < i64(kind / 2));
+                state[site] = (bits ^ flip) & (kind | 1);
+            });
+        }
+    }
+
+    // Adds 2 H to the total.
+    INLINE void measure(Team& team, i64* total) const {
+        u32 parts = model.size.parts;
+        team.phase(parts, [&](u32 part) INLINED {
+            i64 energy = 0;
+            for_each_site(model.size.sites, {part, parts}, [&](u32 site) INLINED {
+                i64 field = 2 * model.fields[site];
+                for (u32 entry = model.starts[site], last = model.starts[site + 1]; entry < last; ++entry)
+                    field += model.weights[entry] * (1 - 2 * state[model.end_of(entry)]);
+                energy += state[site] ? field : -field;
+            });
+            add_to_total((u64*)total, energy);
+        });
+    }
+};
+
+// Takes each slot's search up to so many steps further. Its plan has its number, the steps made,
+// its sweeps and its crossings. The steps are those sweeps, one that picks the lowest chain, the
+// crossings with the next lowest, and one that measures the outcome. `rates` are floats.
+LARGE_KERNEL anneal(Extent size, const u32* starts, const u32* entries, const u32* rows, const u32* colours,
+              const i64* weights, const i64* fields, const u32* rates, u32 key0, u32 key1, u32 steps,
+              const u32* plans, u8* spins, u8* best, u8* marks, i64* energies, u8* states,
+              u32* forests, i64* costs, u64* counters) {
+    const Landscape model{size, starts, entries, rows, colours, weights, fields};
+    Team team(counters, size.parts);
+    const u64 slot = team.number, first = slot * size.sites;
+    const u32 *plan = plans + 4 * slot, sweeps = plan[2], parts = size.parts;
+    const Chains chains{spins + first * WIDTH, best + first * WIDTH, marks + slot * (WIDTH + CHAINS),
+                        energies + slot * (2 * CHAINS + 1)};
+    const Crossing crossing{model, states + first, forests + first, costs + first};
+    u8* order = chains.improved + WIDTH;
+
+    auto best_of = [&](u32 place, u32 site) INLINED -> u32 {
+        return chains.best[u64(site) * WIDTH + order[place] % WIDTH] >> order[place] / WIDTH & 1;
+    };
+    u32 step = plan[1], stop = lesser(step + steps, sweeps + plan[3] + 2);
+    if (step == 0) {
+        crossing.at_each_site(team, [&](u32 site) INLINED {
+            for (u32 lane = 0; lane < WIDTH; ++lane) chains.spins[u64(site) * WIDTH + lane] = 0;
+        });
+        team.phase(1, [&](u32) INLINED {
+            for (u32 at = threadIdx.x; at <= 2 * CHAINS; at += blockDim.x) chains.energies[at] = 0;
+        });
+    }
+    for (; step < lesser(stop, sweeps); ++step) {
+        Stream stream{key0, key1, step, PURPOSE_ANNEALING, plan[0]};
+        u32 level = step + 2 < sweeps ? u64(step) * size.levels / sweeps : size.levels;
+        float rate = step ? same_bits<float>(rates[level]) : 0;
+        // A lone block takes all colours in one phase, and keeps its sums meanwhile.
+        u32 span = parts == 1 ? size.colours : 1;
+        for (u32 colour = 0; colour < size.colours; colour += span)
+            team.phase(parts, [&](u32 part) INLINED {
+                sweep(model, chains, stream, rate, colour, colour + span, {part, parts});
+            });
+        team.phase(1, [&](u32) INLINED { judge(chains, step == 0); });
+    }
+    for (; step < stop; ++step) {
+        if (step == sweeps) {
+            team.phase(1, [&](u32) INLINED { rank(chains.energies + CHAINS, order); });
+            crossing.at_each_site(team, [&](u32 site) INLINED {
+                for (u32 lane = 0; lane < WIDTH; lane += LANES) {
+                    u8 *own = chains.best + u64(site) * WIDTH + lane, *last = chains.spins + u64(site) * WIDTH + lane;
+                    store_bytes(own, blend(load_bytes(chains.improved + lane), load_bytes(last), load_bytes(own)));
+                }
+                crossing.state[site] = best_of(0, site);
+            });
+        } else if (step <= sweeps + plan[3]) {
+            crossing.take_from(team, [&](u32 site) INLINED { return best_of(step - sweeps, site); });
+        } else {
+            crossing.measure(team, chains.energies + 2 * CHAINS);
+        }
+    }
+    team.disband();
+}
+
+// Improves `state` with the parts of `other`.
+KERNEL cross(Extent size, const u32* starts, const u32* entries, const u32* rows, const u32* colours,
+             const i64* weights, const i64* fields, u8* state, const u8* other, u32* forest, i64* costs,
+             u64* counters) {
+    const Landscape model{size, starts, entries, rows, colours, weights, fields};
+    Team team(counters, size.parts);
+    Crossing{model, state, forest, costs}.take_from(team, [&](u32 site) INLINED -> u32 { return other[site]; });
+    team.disband();
+}

@@ -1,0 +1,355 @@
+"""`gpu_ising.ground_state`: independent searches of growing length, tallied in their order."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple, Unpack
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from gpu_ising.backends import Backend, select_backend
+from gpu_ising.backends.stream import Words, chain_keys
+from gpu_ising.checks import check_count
+from gpu_ising.engines.annealing.annealer import (
+    BYTES_PER_ENTRY,
+    BYTES_PER_SITE,
+    CHAINS,
+    MAX_SWEEPS,
+    Annealer,
+    Outcome,
+    Search,
+    annealer,
+    sweep_load,
+)
+from gpu_ising.engines.annealing.landscape import (
+    Landscape,
+    Rates,
+    check_size,
+    solve_at_once,
+)
+from gpu_ising.errors import BackendError
+from gpu_ising.jobs.defaults import SEARCH_REPEATS, SEARCH_SECONDS
+from gpu_ising.models import Model
+from gpu_ising.models.model import require_model
+from gpu_ising.models.values import finite_number
+from gpu_ising.notation import format_bytes, format_seconds
+from gpu_ising.runs.clock import OutOfTime
+from gpu_ising.runs.job import Runner
+from gpu_ising.runs.needs import Needs, Outlook, TimeLeft
+from gpu_ising.runs.placement import Placement
+from gpu_ising.runs.runner import RunOptions, run
+from gpu_ising.runs.task_job import Resumable, StoredTask, TableJob
+from gpu_ising.samplers.resources import require_memory
+from gpu_ising.storage.task_store import Arrays, TaskStore
+
+_FIRST_SWEEPS = 32
+# Searches double in length each time that about so many sites have been searched.
+_SITES_IN_A_DOUBLING, _MOST_IN_A_DOUBLING = 2**15, 2**10
+# For a site or an edge, at the peak.
+_BYTES_TO_BUILD, _BYTES_TO_VALUE = 200, 32
+_COUNTS = "searches", "found_in", "times_found"
+
+
+def ground_state(
+    model: Model,
+    *,
+    target: float | None = None,
+    repeats: int | None = None,
+    max_searches: int | None = None,
+    seed: int | str | None = None,
+    **options: Unpack[RunOptions],
+) -> xr.Dataset:
+    """The lowest state that annealing finds: its `spins`, total `energy` and `objective`.
+
+    The objective is in the source's own terms, such as the weight of a cut. Independent searches
+    run until it reaches `target`, until the best has been found `repeats` times (16 by default,
+    unless there is a target), or until `max_searches` or `max_time` (a minute by default).
+    `attrs["stop"]` says which, and `times_found` and `searches` how often the best was found. That
+    is evidence and no proof. A model that needs no search, such as an unfrustrated one, gets none.
+
+    `options` are those of every job; see `RunOptions`. A run whose `out` holds an earlier result
+    searches on from it.
+    """
+    check_size(require_model(model))
+    if repeats is None and target is None:
+        repeats = SEARCH_REPEATS
+    goal = _Goal(
+        None if target is None else finite_number("target", target),
+        None if repeats is None else check_count("repeats", repeats, least=1),
+        None if max_searches is None else check_count("max_searches", max_searches, least=1),
+    )
+    if options.get("max_time") is None:
+        options["max_time"] = SEARCH_SECONDS
+    return run(lambda: GroundStateJob(model, goal, seed), options)
+
+
+class _Goal(NamedTuple):
+    """When to stop. It changes no search, so a stored run may go on under another."""
+
+    target: float | None
+    repeats: int | None
+    max_searches: int | None
+
+
+def _in_a_doubling(sites: int) -> int:
+    """A small model gains most from many searches, and a large one from long ones."""
+    return min(max(_SITES_IN_A_DOUBLING // sites, 1), _MOST_IN_A_DOUBLING)
+
+
+def _search(number: int, sites: int) -> Search:
+    doublings, within = divmod(number - 1, count := _in_a_doubling(sites))
+    length = (count + within) << min(doublings - 1, 32) if doublings else within
+    return Search.of(number, min(_FIRST_SWEEPS * length, MAX_SWEEPS))
+
+
+class _Searching(Resumable):
+    """Makes the searches `first`, `first` + `stride` and so on, for as long as it is advanced."""
+
+    def __init__(
+        self,
+        landscape: Landscape,
+        key: Words,
+        rates: Rates,
+        first: int,
+        stride: int,
+        backend: Backend,
+    ) -> None:
+        self._sites, self._next, self._stride = landscape.sites, first, stride
+        self._annealer = annealer(
+            landscape, key, backend, -(-_in_a_doubling(self._sites) // stride)
+        )
+        self._annealer.rates = rates
+        self._outcomes: list[Outcome] = []
+        self.steps, self.goal = 0, 1
+
+    def advance(self, most: int) -> None:
+        """It returns as soon as a search ends, since that may be the last."""
+        for slot in np.flatnonzero(self._annealer.steps_left == 0).tolist():
+            self._annealer.start(slot, _search(self._next, self._sites))
+            self._next += self._stride
+        steps = min(most, int(self._annealer.steps_left.min()))
+        self._outcomes += self._annealer.advance(steps)
+        self.steps, self.goal = self.steps + steps, self.goal + steps
+
+    def take_output(self) -> list[Outcome]:
+        outcomes, self._outcomes = self._outcomes, []
+        return outcomes
+
+    def state(self) -> Arrays:
+        return self._annealer.state() | {
+            "next": np.array(self._next),
+            "steps": np.array(self.steps),
+        }
+
+    def restore(self, state: Arrays) -> None:
+        self._annealer.restore(state)
+        self._next, self.steps = int(state["next"]), int(state["steps"])
+        self.goal = self.steps + 1
+
+
+@dataclass
+class _Tally:
+    """The best so far. Searches count in their order, wherever and whenever they ended."""
+
+    model: Model
+    goal: _Goal
+    spins: NDArray[np.int8]
+    # The searches so far, the one that led to the best, and how many found it: that and later ones.
+    searches: int = 1
+    found_in: int = 1
+    times_found: int = 1
+    _waiting: dict[int, Outcome] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._value()
+
+    def _value(self) -> None:
+        self.objective = float(self.model.objective(self.spins))
+
+    @property
+    def stop(self) -> str | None:
+        target, repeats, max_searches = self.goal
+        if target is not None:
+            short = (self.objective - target) * (1 if self.model.sense == "min" else -1)
+            if short <= 1e-13 * (abs(target) + abs(self.model.offset)):
+                return "target"
+        if self.times_found >= (repeats or math.inf):
+            return "repeats"
+        return "max_searches" if self.searches >= (max_searches or math.inf) else None
+
+    def begin(self, crosser: Annealer) -> None:
+        self._crosser, landscape = crosser, crosser.landscape
+        self._downs, self._energy = landscape.descended(landscape.downs(self.spins))
+
+    def add(self, outcomes: list[Outcome]) -> None:
+        self._waiting |= {outcome.number: outcome for outcome in outcomes}
+        landscape = self._crosser.landscape
+        while not self.stop and (outcome := self._waiting.pop(self.searches + 1, None)):
+            downs, energy = landscape.descended(self._crosser.crossed(self._downs, outcome.downs))
+            self.searches += 1
+            if energy < self._energy - landscape.tolerance:
+                self._downs, self._energy, self.spins = downs, energy, landscape.spins(downs)
+                self.found_in, self.times_found = self.searches, 1
+                self._value()
+            elif outcome.energy <= self._energy + landscape.tolerance:
+                self.times_found += 1
+
+    def arrays(self) -> Arrays:
+        return {"spins": self.spins} | {name: np.array(getattr(self, name)) for name in _COUNTS}
+
+    def __str__(self) -> str:
+        return (
+            f"best {self.objective:.12g}, found in {self.times_found} of {self.searches} searches"
+        )
+
+
+class _SearchTask(StoredTask):
+    def deliver(self, output: Any) -> None:
+        super().deliver(output)
+        self.review()
+
+
+class GroundStateJob(TableJob):
+    """A checkpoint holds the tally. Searches that were under way begin again, to the same end."""
+
+    command = kind = "ground-state"
+    points = 1
+    has_partial_results = True
+
+    def __init__(self, model: Model, goal: _Goal, seed: int | str | None) -> None:
+        super().__init__(seed)
+        self._model, self._goal, self._backend = model, goal, ""
+        self._tally: _Tally | None = None
+        self._began = time.monotonic()
+
+    def settings(self) -> dict[str, Any]:
+        return {"model": self._model.settings() | {"fingerprint": self._model.fingerprint.hex()}}
+
+    @cached_property
+    def _landscape(self) -> Landscape | NDArray[np.int8]:
+        model = self._model
+        terms = model.n_sites + (model.n_edges if model.all_to_all_coupling is None else 0)
+        each = _BYTES_TO_BUILD if model.frustrated else _BYTES_TO_VALUE
+        require_memory(Backend(), each * terms, f"the tables of {model.name}")
+        return solve_at_once(model)
+
+    def needs(self, placement: Placement) -> Needs:
+        if not isinstance(landscape := self._landscape, Landscape):
+            return Needs({"sites_searched": 0}, {"search": "none: the model is solved at once"})
+        (backend,) = placement.local_backends([self._loads(landscape)])
+        memory, sites = self._require_memory(landscape, backend), landscape.sites
+        record = {"sites_searched": sites, "backend": backend.name, "memory_bytes": memory}
+        lines = {
+            "search": f"over {sites:,} of {self._model.n_sites:,} sites, {CHAINS} chains at a time",
+            "backend": f"{backend.name}, with {format_bytes(backend.free_memory())} free",
+            "time": f"at most `max_time`, which is {format_seconds(SEARCH_SECONDS)} by default",
+            "memory": format_bytes(memory),
+        }
+        return Needs(record, lines)
+
+    def foresee(self, runner: Runner) -> Outlook:
+        left = max(runner.clock.seconds_left, 0)
+        return Outlook(time.monotonic() - self._began, TimeLeft(0, True, left))
+
+    def goes_on_from(self, result: xr.Dataset) -> dict[str, Arrays] | None:
+        arrays = {name: result[name].to_numpy() for name in ("spins", *_COUNTS)}
+        is_final = result.attrs["stop"] in ("solved", self._stored(arrays).stop)
+        return None if is_final else {"best": arrays}
+
+    def compute(self, runner: Runner, store: TaskStore) -> xr.Dataset:
+        if not isinstance(landscape := self._landscape, Landscape):
+            return self._result(_Tally(self._model, self._goal, landscape), "solved")
+        pool = runner.pools.pool_for(loads := self._loads(landscape))
+        here, key = pool.here or _beside_workers(), search_key(self._model, self.seed)
+        self._backend = here.name if pool.here else str(getattr(pool.backend, "name", pool.backend))
+        self._require_memory(landscape, here)
+        runner.say(f"{self._model.name}, backend {self._backend}, seed {self.seed}")
+        crosser = annealer(landscape, key, here, 0)
+        first = landscape.spins(landscape.descended(crosser.pilot().downs)[0])
+        stored = store.arrays.get("best")
+        tally = self._stored(stored) if stored else _Tally(self._model, self._goal, first)
+        tally.begin(crosser)
+        self._tally = tally
+
+        def tasks(workers: int) -> Iterator[StoredTask]:
+            build = partial(_Searching, landscape, key, crosser.rates)
+            unsaved = replace(store, arrays={}, done={})
+            for number in range(tally.searches + 1, tally.searches + 1 + workers):
+                own = partial(build, number, workers)
+                task = _SearchTask(
+                    unsaved, f"searches {number}", "", own, loads, 1, landscape.sites
+                )
+                task.on_output = partial(take, task)
+                task.is_needless = lambda: bool(tally.stop) or pool.capacity() != workers
+                yield task
+
+        def take(task: StoredTask, outcomes: list[Outcome]) -> None:
+            tally.add(outcomes)
+            task.label = f"{tally}; step"
+
+        with suppress(OutOfTime):
+            while not tally.stop:
+                runner.complete(list(tasks(pool.capacity())))
+        return self._result(tally, tally.stop or "max_time")
+
+    def save(self) -> None:
+        if self.store and self._tally:
+            self.store.arrays["best"], self.store.activity = self._tally.arrays(), str(self._tally)
+        super().save()
+
+    def suspend(self) -> tuple[str, xr.Dataset | None]:
+        kept, _ = super().suspend()
+        if self._tally is None:
+            return kept, None
+        result = self._result(self._tally, "interrupted").assign_attrs(seed=self.seed)
+        return kept or "the best state so far is in this exception's `result`", result
+
+    def _stored(self, arrays: Arrays) -> _Tally:
+        counts = {name: int(arrays[name]) for name in _COUNTS}
+        return _Tally(self._model, self._goal, arrays["spins"].ravel(), **counts)
+
+    def _loads(self, landscape: Landscape) -> list[Any]:
+        return [sweep_load(landscape, _in_a_doubling(landscape.sites))]
+
+    def _require_memory(self, landscape: Landscape, backend: Backend) -> int:
+        searches = 1 + 4 * _in_a_doubling(landscape.sites)
+        memory = (
+            2 * BYTES_PER_ENTRY * landscape.weights.nnz
+            + searches * BYTES_PER_SITE * landscape.sites
+        )
+        require_memory(backend, memory, f"a search of {self._model.name}")
+        return memory
+
+    def _result(self, tally: _Tally, stop: str) -> xr.Dataset:
+        model, spins = self._model, tally.spins
+        coordinates = {}
+        if (labels := model.labels) is not None:
+            is_plain = labels.dtype.kind in "iuU" or self.site.private
+            coordinates["node"] = labels if is_plain else np.array(list(map(str, labels)))
+        return xr.Dataset(
+            {
+                "spins": (model.dimension_names, spins.reshape(model.shape)),
+                "energy": float(Model.objective(model, spins)),
+                "objective": tally.objective,
+                **{name: getattr(tally, name) for name in _COUNTS},
+            },
+            coordinates,
+            {"model": model.name, "sense": model.sense, "stop": stop, "backend": self._backend},
+        )
+
+
+def search_key(model: Model, seed: int) -> Words:
+    key: Words = chain_keys(seed, model.fingerprint, [(0.0, 0)])[0]
+    return key
+
+
+def _beside_workers() -> Backend:
+    """For the pilot and the tally, which must not take a GPU's memory from its worker."""
+    with suppress(BackendError):
+        return select_backend("cpu", 1)
+    return Backend()
