@@ -22,6 +22,7 @@ _COLUMNS = {
     "largest_cluster": "largest / N",
     "binder": "Binder",
 }
+_MOST_ROWS = 20
 
 
 @click.command()
@@ -42,10 +43,11 @@ _COLUMNS = {
 @run_options("A netCDF file; a new correlations.nc by default.")
 @click.option("--plot", metavar="FILE", help="Draw the result as .png, .pdf or .svg.")
 def correlate(plot: str | None, **given: Any) -> None:
-    """Measure the correlation function and length, and the sizes of clusters.
+    """Measure correlations by distance or on each edge, and the sizes of clusters.
 
     \b
     gpu-ising correlate --size 128 --temperature 2.2,tc,2.4
+    gpu-ising correlate --graph network.txt --temperature 1
     """
     call = Invocation(given, Path("correlations.nc"))
     figure = call.figure(plot) if plot else None
@@ -56,7 +58,7 @@ def correlate(plot: str | None, **given: Any) -> None:
     path, names = result.encoding["file"], ["temperature", "beta", *map(str, result.data_vars)]
     columns = [result[name].values.tolist() for name in names]
     points = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
-    axes = {str(name): result[name].values for name in result.dims if name != "temperature"}
+    axes = {str(name): result[name].values for name in result.coords if name not in names}
     notes = {n: int(result.attrs[n]) for n in ("seed", "replicas", "correlation_is_squared")}
     record = {"points": points, **axes, **notes, "file": str(path)}
     show(render.as_json(record) if call.as_json else _as_table(result, points))
@@ -80,7 +82,10 @@ def _as_table(result: "xr.Dataset", points: list[render.Row]) -> str:
             for point in points:
                 point[name] = point["correlation"][place]
                 point[f"{name}_error"] = point["correlation_error"][place]
-    lines = [*headings(result).values(), *render.table(points, columns)]
+    lines = [
+        *headings(result).values(),
+        *(render.table(points, columns) if columns.keys() - {"temperature"} else ()),
+    ]
     for point in points:
         if point["message"]:
             lines.append(f"Not converged at T = {point['temperature']:g}: {point['message']}.")
@@ -92,5 +97,40 @@ def _as_table(result: "xr.Dataset", points: list[render.Row]) -> str:
     if result.attrs["correlation_is_squared"]:
         lines.append("G_SG(r) is the mean of <s s'>^2, since in a glass <s s'> has either sign.")
     if result.attrs.get("spins_are_staggered"):
-        lines.append("All of these are staggered: spins count relative to the ordered pattern.")
+        lines.append(
+            "The quantities above are staggered: spins count relative to the ordered pattern."
+        )
+    if "mean_spin" in result and "distance" not in result.dims:
+        lines += _means(result)
     return "\n".join(lines)
+
+
+def _means(result: "xr.Dataset") -> list[str]:
+    """Tables of the first nodes, if they have fields, and of the first edges."""
+    shown = result.isel(node=slice(_MOST_ROWS), edge=slice(_MOST_ROWS))
+    kinds = [
+        (
+            "edge_correlation",
+            "<s s'>",
+            {"first_node": "edge", "second_node": "", "edge_coupling": "J"},
+        )
+    ]
+    if result["node_field"].any():
+        kinds.insert(0, ("mean_spin", "<s>", {"node": "node", "node_field": "h"}))
+    lines = []
+    for name, symbol, columns in kinds:
+        cells = {key: shown[key].values.tolist() for key in columns}
+        for row, temperature in enumerate(result["temperature"].values):
+            key = f"{symbol} {row}"
+            columns[key] = f"{symbol} at T = {temperature:g}"
+            cells[key], cells[f"{key}_error"] = (
+                shown[name].values[row],
+                shown[f"{name}_error"].values[row],
+            )
+        rows = [dict(zip(cells, own, strict=True)) for own in zip(*cells.values(), strict=True)]
+        lines += ["", *render.table(rows, columns, edge_coupling=".4g", node_field=".4g")]
+        if (count := result[name].shape[1]) > _MOST_ROWS:
+            lines.append(f"The file and --json have all {count:,} {result[name].dims[1]}s.")
+    if not result["node_field"].any():
+        lines.append("Without a field, every <s> is 0.")
+    return lines

@@ -1,4 +1,4 @@
-"""`gpu_ising.correlations`: the correlation function and length, and the sizes of clusters."""
+"""`gpu_ising.correlations`: correlations by distance and on each edge, and sizes of clusters."""
 
 import math
 from collections.abc import Callable
@@ -46,7 +46,10 @@ _SPINS_IN_ALL_REPLICAS = 2**22
 _SPACING_IN_TAUS, _LEAST_DRAWS_IN_A_BLOCK = 2, 10
 
 _MOST_DRAWS = 10**9
-_AXES = {"correlation": ("distance",), "cluster_density": ("cluster_size",)}
+_MEANS = {"mean_spin": ("node",), "edge_correlation": ("edge",)}
+_AXES = {"correlation": ("distance",), "cluster_density": ("cluster_size",), **_MEANS}
+# The blocks' sums, their copies in a checkpoint, and the jackknife's.
+_COPIES_OF_THE_SUMS = 5
 
 
 def correlations(
@@ -67,7 +70,8 @@ def correlations(
     The chains first run for at most `max_sweeps` steps; where they do not converge, `converged` is
     false and the estimates are NaN. The Dataset has, each with its `_error` and as far as they
     apply, `correlation` over `distance` (for a glass, its mean square), `correlation_length`,
-    `cluster_density` over `cluster_size`, `largest_cluster`, `mean_cluster_size` and `binder`.
+    `cluster_density` over `cluster_size`, `largest_cluster`, `mean_cluster_size`, `binder`,
+    `mean_spin` over `node`, and `edge_correlation`, which is <s s'>, over `edge`.
     `options` are those of every job; see `RunOptions`. `report` is another name for `progress`.
     """
     given = temperature, beta, draws, algorithm, start, max_sweeps, seed
@@ -105,6 +109,9 @@ class CorrelateJob(TableJob):
         step = step_load(model, method.moves, replicas, method.tempering)
         self._loads = [step, *cluster_loads(model, replicas)]
         self._memory = partial(structure.probe_memory, model, method, chains=replicas)
+        self._means = (model.n_sites + model.n_edges) * structure.has_means(model)
+        for_means = 8 * self._means * (_COPIES_OF_THE_SUMS * _BLOCKS + 4 * self.points)
+        require_memory(Backend(), for_means, f"the mean of each site and edge of {model.name}")
 
     def settings(self) -> dict[str, Any]:
         described = {**self._model.settings(), "fingerprint": self._model.fingerprint.hex()}
@@ -126,7 +133,9 @@ class CorrelateJob(TableJob):
             self.points * each,
             True,
             self._memory(backend),
-            chains + self.points * 8 * _BLOCKS * numbers,
+            chains
+            + 8 * _BLOCKS * (self.points * numbers + self._means)
+            + 16 * self.points * self._means,
         )
 
     def compute(self, runner: Runner, store: TaskStore) -> xr.Dataset:
@@ -215,6 +224,8 @@ class _Measuring(Resumable):
         self._sampler.step(min(most, due - self.steps))
         if self.steps == due:
             for name, values in self._probe.measure().items():
+                if made and name not in self._sums:  # a stored run that began without it
+                    continue
                 sums = self._sums.setdefault(name, np.zeros((_BLOCKS, *values.shape[1:])))
                 sums[made // self._in_a_block * len(values) :][: len(values)] += values
 
@@ -252,6 +263,8 @@ def _estimates(
         spins = max(one.share(draws) * one.spins for one in events)
         least = spins * _smallest_event(model, name, values[..., 0])
         estimates[f"{name}_error"] = np.maximum(error, least)
+    if "mean_spin" in found and not model.has_field:  # by symmetry
+        estimates |= dict.fromkeys(("mean_spin", "mean_spin_error"), np.zeros(model.n_sites))
     xi = "correlation_length", "correlation_length_error"
     if xi[0] in found and not is_a_length(estimates[xi[0]], estimates[xi[1]], model.size):
         estimates |= dict.fromkeys(xi, np.array(np.nan))
@@ -261,6 +274,8 @@ def _estimates(
 def _smallest_event(model: Model, name: str, value: Floats) -> Floats | float:
     """How far one draw's measurement moves with one more cluster, or one site more in it."""
     sites = model.n_sites
+    if name in _MEANS:  # or with one spin turned
+        return 2.0
     if name == "cluster_density":
         return np.asarray(1 / (sites * np.diff(structure.size_bins(model), append=sites + 1)))
     if name == "correlation":  # G(0) is exact; a cluster that spans r cells has r + 1 sites
@@ -285,6 +300,8 @@ def _dataset(
         coordinates["distance"] = structure.distances(model)
     if "cluster_density" in variables:
         coordinates["cluster_size"] = structure.size_bins(model)
+    if "mean_spin" in variables:
+        coordinates |= _nodes_and_edges(model)
     attributes = {
         "model": full_names([model])[0],
         "n_sites": model.n_sites,
@@ -292,3 +309,17 @@ def _dataset(
         "spins_are_staggered": int(model.staggered and not structure.is_glass(model)),
     }
     return xr.Dataset(variables, coordinates, attributes)
+
+
+def _nodes_and_edges(model: Model) -> dict[str, Any]:
+    """Each node's label and field, and each edge's two nodes and coupling."""
+    nodes = np.arange(model.n_sites) if model.labels is None else model.labels
+    nodes = nodes if nodes.dtype.kind in "iu" else np.array(list(map(str, nodes)))
+    first, second = nodes[model.edges().T]
+    return {
+        "node": nodes,
+        "node_field": ("node", model.fields()),
+        "first_node": ("edge", first),
+        "second_node": ("edge", second),
+        "edge_coupling": ("edge", model.couplings()),
+    }

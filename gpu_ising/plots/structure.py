@@ -1,9 +1,10 @@
-"""The correlation function and the distribution of cluster sizes."""
+"""The correlation function, the distribution of cluster sizes, and the means on a graph."""
 
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from gpu_ising.errors import InputError
 from gpu_ising.plots.given import require_result_of
@@ -13,12 +14,20 @@ _LABELS = {
     "correlation": (r"distance $r$ (cells)", r"correlation $G(r)$"),
     "cluster_density": (r"cluster size $s$", r"clusters a site, $n_s$"),
 }
+# What each mean is drawn against, and the two labels.
+_MEANS = {
+    "edge_correlation": ("edge_coupling", r"coupling $J$", r"$\langle s s' \rangle$ on an edge"),
+    "mean_spin": ("node_field", r"field $h$", r"$\langle s \rangle$ at a node"),
+}
+_MOST_MARKERS = 2000
 
 
 def correlations(result: xr.Dataset) -> Figure:
     """What `gpu_ising.correlations` returned. Logarithmic axes leave out what is lost in noise."""
     require_result_of("correlations", result)
     names = [name for name in _LABELS if name in result]
+    if "mean_spin" in result and "correlation" not in result:
+        names += ["edge_correlation", *["mean_spin"] * bool(result["node_field"].any())]
     if not names:
         raise InputError("there is nothing to draw, since no temperature converged")
     shown = result if "temperature" in result.dims else result.expand_dims("temperature")
@@ -28,11 +37,38 @@ def correlations(result: xr.Dataset) -> Figure:
         for panel, name in zip(
             figure.subplots(1, len(names), squeeze=False)[0], names, strict=True
         ):
-            _draw(panel, shown, name)
+            (_draw_means if name in _MEANS else _draw)(panel, shown, name)
         handles, labels = figure.axes[0].get_legend_handles_labels()
         title = str(result.attrs["model"]).replace("$", r"\$")
         figure.legend(handles, labels, loc="outside right center", title=title)
     return figure
+
+
+def _draw_means(panel: Axes, result: xr.Dataset, name: str) -> None:
+    """Against the coupling or field, or in their order if those hardly differ."""
+    against, x_label, y_label = _MEANS[name]
+    places, dimension = result[against].values, result[name].dims[1]
+    if len(np.unique(places)) <= min(2, len(places) - 1):
+        places, x_label = np.arange(len(places)), f"number of the {dimension}"
+        panel.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    many, styles = len(places) > _MOST_MARKERS, series_styles(len(result["temperature"]))
+    for row, temperature in enumerate(result["temperature"].values):
+        colour, marker = next(styles)
+        panel.errorbar(
+            places,
+            result[name].values[row],
+            None if many else result[f"{name}_error"].values[row],
+            color=colour,
+            marker="." if many else marker,
+            markersize=1 if many else 2.5,
+            markerfacecolor=colour if many else "none",
+            markeredgewidth=0 if many else 0.6,
+            linestyle="none",
+            elinewidth=0.6,
+            rasterized=many,
+            label=f"$T$ = {temperature:.4g}",
+        )
+    panel.set(xlabel=x_label, ylabel=y_label)
 
 
 def _draw(panel: Axes, result: xr.Dataset, name: str) -> None:

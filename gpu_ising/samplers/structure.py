@@ -16,6 +16,7 @@ from gpu_ising.engines.select import engine_class
 from gpu_ising.errors import InputError
 from gpu_ising.models import Model
 from gpu_ising.models.lattices import Lattice
+from gpu_ising.samplers.changing_chains import means_over
 from gpu_ising.samplers.clusters import cluster_sizes
 from gpu_ising.samplers.method import Method
 from gpu_ising.samplers.resources import memory_needed
@@ -27,6 +28,8 @@ MAX_SITES = 2**30
 _BYTES_PER_SITE = 96
 _EVERY_DISTANCE_UP_TO = 32
 _DISTANCES_PER_DOUBLING = 8
+# The sites and edges up to which each has a mean, unless a model has nothing else to show.
+_MOST_MEANS, _MOST_MEANS_OF_A_LATTICE = 2**20, 2**16
 
 
 def distances(model: Model) -> NDArray[np.int64]:
@@ -50,10 +53,14 @@ def check_measurable(model: Model) -> None:
         raise InputError(f"correlations are measured on at most 2^30 sites, not {model.n_sites:,}")
     if model.all_to_all_coupling is not None:
         raise InputError("the complete graph has no distances; a sweep gives its susceptibility")
-    if model.frustrated and not isinstance(model, Lattice):
-        raise InputError(
-            f"{model.name} is frustrated and no lattice, so it has neither clusters nor distances"
-        )
+
+
+def has_means(model: Model) -> bool:
+    """Whether each site and edge is measured by itself. Where all are alike, G(1) says it all."""
+    count = model.n_sites + model.n_edges
+    if isinstance(model, Lattice):
+        return not model.homogeneous and count <= _MOST_MEANS_OF_A_LATTICE
+    return model.frustrated or count <= _MOST_MEANS
 
 
 def is_glass(model: Model) -> bool:
@@ -67,6 +74,8 @@ def is_glass(model: Model) -> bool:
 def probe_memory(model: Model, method: Method, backend: Backend, chains: int) -> int:
     """Peak bytes on the backend's device of a sampler's chains and a probe that measures them."""
     arrays = chains * (_BYTES_PER_SITE * model.n_sites + model.n_edges)
+    if has_means(model):
+        arrays += 8 * (chains + 1) * (model.n_sites + model.n_edges)
     return memory_needed(model, method, backend, chains) + arrays
 
 
@@ -89,15 +98,30 @@ class StructureProbe:
     def measure(self) -> dict[str, Floats]:
         """`correlation` (chain, distance); and from clusters `cluster_density` (chain, bin),
         `largest_cluster` and, at zero field, `m2`, `m4` and `fourier_mode`, each (chain,).
+
+        With `has_means`, also `mean_spin` (chain, site) and `edge_correlation` (chain, edge), which
+        are of the spins as they are.
         """
+        measured, model = self._measure_structure(), self._model
+        if has_means(model):
+            chains = np.arange(len(self._sampler.beta) * self._sampler.replicas)
+            means = means_over(self._sampler, chains.reshape(-1, 1 + self._glass))
+            measured["mean_spin"], measured["edge_correlation"] = np.hsplit(means, [model.n_sites])
+        return measured
+
+    def _measure_structure(self) -> dict[str, Floats]:
         xp, sites = self._xp, self._model.n_sites
+        if not (self._improved or len(self._distances)):
+            return {}
         if not self._improved:
             spins = self._sampler.spins(device=xp is not np).reshape(-1, sites)
             agreeing = spins[::2] == spins[1::2] if self._glass else spins == self._pattern
             return {"correlation": 2 * self._share_of_matches(agreeing) - 1}
 
         bonds, ties = self._sampler.bonds()
-        labels = self._labeller.label(bonds.reshape(-1, bonds.shape[-1]))
+        labels = self._labeller.label(
+            bonds.reshape(bonds.shape[0] * bonds.shape[1], bonds.shape[2])
+        )
         labels += sites * xp.arange(len(labels))[:, None]
         measured = self._cluster_statistics(labels)
         if ties is not None:  # all that is tied to the ghost is one cluster

@@ -13,6 +13,7 @@ from gpu_ising.cli import main
 from gpu_ising.engines.pairs import count_matches
 from gpu_ising.samplers.structure import StructureProbe, distances
 from gpu_ising.theory import enumerate_model, state_probabilities
+from tests.samplers.test_learning import PAIRS, drawn, exact_means
 
 
 def deviation(point, name, exact):
@@ -61,6 +62,42 @@ def test_a_glass_has_the_mean_square_of_its_correlations():
     assert point.attrs["correlation_is_squared"]
     assert deviation(point, "correlation", exact) < 4
     assert deviation(point, "correlation", exact_correlation(model, 1.0)) > 4
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        drawn(gi.graph(PAIRS), 1),
+        gi.graph([(0, 1, 1), (1, 2, -0.5), (3, 4, 2), (0, 1, 0.2)], fields={0: 0.3, 5: -1}),
+        gi.lattice("complete", 7, disorder="gaussian"),
+        gi.lattice("square", 4, disorder="pm", field=0.3),
+    ],
+    ids=["frustrated", "in pieces", "no field", "glass"],
+)
+def test_the_means_of_any_graph(model):
+    point = gi.correlations(model, 1.5, seed=0, threads=1).isel(temperature=0)
+
+    def worst(temperature):
+        spins, products = np.split(exact_means(model, temperature), [model.n_sites])
+        return max(
+            deviation(point, "mean_spin", spins), deviation(point, "edge_correlation", products)
+        )
+
+    assert worst(1.5) < 4 < worst(0.8)
+    assert point["edge_correlation_error"].max() < 1.6 / 1024**0.5
+
+
+def test_the_command_names_the_nodes_of_a_frustrated_graph(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "ring.txt").write_text("x y -1\ny z -1\nz x -0.5\n")
+    command = "correlate --graph ring.txt --field 0.2 --temperature 1,2 --draws 320 --seed 1"
+    rows = [line.split() for line in CliRunner().invoke(main, command).stdout.splitlines()]
+    assert ["x", "z", "-0.5"] in [row[:3] for row in rows]
+    stored = gi.load("correlations.nc")
+    assert len(gi.plots.correlations(stored).axes) == 2
+    report = json.loads(CliRunner().invoke(main, f"{command} --json").stdout)
+    assert (report["node"], report["second_node"]) == ([*"xyz"], [*"yzz"])
+    assert report["points"][1]["mean_spin"] == stored["mean_spin"].values[1].tolist()
 
 
 @pytest.mark.parametrize("temperature", [0.17, 0.4, 8.0])
