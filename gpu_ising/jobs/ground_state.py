@@ -21,8 +21,8 @@ from gpu_ising.engines.annealing.annealer import (
     CHAINS,
     MAX_SWEEPS,
     Annealer,
-    Outcome,
-    Search,
+    Found,
+    SearchPlan,
     annealer,
     sweep_load,
 )
@@ -101,10 +101,10 @@ def _in_a_doubling(sites: int) -> int:
     return min(max(_SITES_IN_A_DOUBLING // sites, 1), _MOST_IN_A_DOUBLING)
 
 
-def _search(number: int, sites: int) -> Search:
+def _search(number: int, sites: int) -> SearchPlan:
     doublings, within = divmod(number - 1, count := _in_a_doubling(sites))
     length = (count + within) << min(doublings - 1, 32) if doublings else within
-    return Search.of(number, min(_FIRST_SWEEPS * length, MAX_SWEEPS))
+    return SearchPlan.of(number, min(_FIRST_SWEEPS * length, MAX_SWEEPS))
 
 
 class _Searching(Resumable):
@@ -124,7 +124,7 @@ class _Searching(Resumable):
             landscape, key, backend, -(-_in_a_doubling(self._sites) // stride)
         )
         self._annealer.rates = rates
-        self._outcomes: list[Outcome] = []
+        self._outcomes: list[Found] = []
         self.steps, self.goal = 0, 1
 
     def advance(self, most: int) -> None:
@@ -136,7 +136,7 @@ class _Searching(Resumable):
         self._outcomes += self._annealer.advance(steps)
         self.steps, self.goal = self.steps + steps, self.goal + steps
 
-    def take_output(self) -> list[Outcome]:
+    def take_output(self) -> list[Found]:
         outcomes, self._outcomes = self._outcomes, []
         return outcomes
 
@@ -163,7 +163,7 @@ class _Tally:
     searches: int = 1
     found_in: int = 1
     times_found: int = 1
-    _waiting: dict[int, Outcome] = field(default_factory=dict)
+    _waiting: dict[int, Found] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self._value()
@@ -186,7 +186,7 @@ class _Tally:
         self._crosser, landscape = crosser, crosser.landscape
         self._downs, self._energy = landscape.descended(landscape.downs(self.spins))
 
-    def add(self, outcomes: list[Outcome]) -> None:
+    def add(self, outcomes: list[Found]) -> None:
         self._waiting |= {outcome.number: outcome for outcome in outcomes}
         landscape = self._crosser.landscape
         while not self.stop and (outcome := self._waiting.pop(self.searches + 1, None)):
@@ -288,7 +288,7 @@ class GroundStateJob(TableJob):
                 task.is_needless = lambda: bool(tally.stop) or pool.capacity() != workers
                 yield task
 
-        def take(task: StoredTask, outcomes: list[Outcome]) -> None:
+        def take(task: StoredTask, outcomes: list[Found]) -> None:
             tally.add(outcomes)
             task.label = f"{tally}; step"
 

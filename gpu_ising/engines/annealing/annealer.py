@@ -29,7 +29,7 @@ _LONG_ROW, _CREWS = 32, 16
 _SITES_AT_ONCE = 4096
 
 
-class Search(NamedTuple):
+class SearchPlan(NamedTuple):
     """What a search finds depends on these, the model and the seed alone. Number 1 is the pilot."""
 
     number: int
@@ -37,12 +37,12 @@ class Search(NamedTuple):
     crossings: int
 
     @classmethod
-    def of(cls, number: int, sweeps: int) -> "Search":
+    def of(cls, number: int, sweeps: int) -> "SearchPlan":
         """A crossing takes about as long as a sweep."""
         return cls(number, sweeps, min(sweeps // 2, CHAINS - 1))
 
 
-class Outcome(NamedTuple):
+class Found(NamedTuple):
     """`energy` is twice H, in the landscape's unit and without its constant."""
 
     number: int
@@ -79,21 +79,21 @@ class Annealer(ABC):
         left: NDArray[np.int64] = sweeps + crossings + 2 - made
         return left
 
-    def start(self, slot: int, search: Search) -> None:
+    def start(self, slot: int, search: SearchPlan) -> None:
         self._plans[slot] = search.number, 0, search.sweeps, search.crossings
 
-    def advance(self, steps: int) -> list[Outcome]:
+    def advance(self, steps: int) -> list[Found]:
         """Take every search up to so many steps further. Returns those that have now ended."""
         left = self.steps_left
         self._advance(steps)
         self._plans[:, 1] += np.minimum(left, steps).astype(np.uint32)
         to_host, energies, states = self.backend.to_host, *self._of("energies", "states")
         return [
-            Outcome(int(self._plans[at, 0]), int(energies[at, -1]), to_host(states[at]).copy())
+            Found(int(self._plans[at, 0]), int(energies[at, -1]), to_host(states[at]).copy())
             for at in np.flatnonzero((left > 0) & (left <= steps)).tolist()
         ]
 
-    def complete(self, searches: list[Search]) -> list[Outcome]:
+    def complete(self, searches: list[SearchPlan]) -> list[Found]:
         """Run these in the first slots, in launches that Ctrl-C need not wait long for."""
         for slot, search in enumerate(searches):
             self.start(slot, search)
@@ -103,9 +103,9 @@ class Annealer(ABC):
             outcomes += self.advance(1 + min(self.backend.updates_per_call // work, 2**10))
         return sorted(outcomes)
 
-    def pilot(self) -> Outcome:
+    def pilot(self) -> Found:
         """Quench some chains, and set the `rates` from the minima in which they end."""
-        (outcome,) = self.complete([Search(1, _PILOT_SWEEPS, 0)])
+        (outcome,) = self.complete([SearchPlan(1, _PILOT_SWEEPS, 0)])
         self.rates = self.landscape.rates(self.best_states(0, _PILOT_MINIMA))
         return outcome
 

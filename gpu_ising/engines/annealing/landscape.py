@@ -30,7 +30,7 @@ _TOTAL_BITS, _ROW_BITS = 59, 29
 # Contracting goes on for so many rounds, and then while it takes away this share of the sites.
 _SURE_ROUNDS, _WORTH_A_ROUND = 4, 1 / 32
 # A spin whose flip costs dE needs sweeps at temperatures from dE / _HOT down to dE / _COLD.
-_HOT, _COLD = 4.0, 12.0
+_HOT, _COLD = 3.5, 8.5
 # Temperatures are binned by the leading bits of their floats, eight bins an octave.
 _BIN_BITS = 20
 
@@ -107,7 +107,7 @@ class Landscape:
         hot, cold = (_bins(2 * costs / ratio) for ratio in (_HOT, _COLD))
         count = hot.max() + 1
         freezing = np.bincount(cold, minlength=count) - np.bincount(hot, minlength=count)
-        time = np.cumsum(np.sqrt(np.cumsum(freezing)))
+        time = np.cumsum(np.cumsum(freezing))
         wanted = time[-1] * (LEVELS - 0.5 - np.arange(LEVELS)) / LEVELS
         bins = np.searchsorted(time, wanted)
         within = (wanted - time[bins - 1]) / (time[bins] - time[bins - 1])
