@@ -30,6 +30,8 @@ class Move:
     # Raises InputError for a model that the move cannot sample.
     check: "Callable[[Model], None] | None" = None
     couples: Couples = "nothing"
+    # A move with a launch of its own comes before the steps whose number is a multiple of this.
+    interval: int = 1
 
     @property
     def has_own_launch(self) -> bool:

@@ -292,11 +292,13 @@ class MarkovChains:
         room = min(_MOST_STEPS_IN_A_CALL, _MOST_MEASUREMENTS_IN_A_CALL // len(self._table))
         most, end = max(min(affordable, room), 1), self.steps + steps
         while self.steps < end:
-            for move, apply in zip(self._own_moves, self._bound, strict=True):
-                substep = zlib.crc32(move.name.encode())
-                apply(Stream(self._table.keys[:, None], self.steps, Purpose.OWN_MOVES, substep))
             due = to_go(self.steps) if to_go else most
-            yield 1 if self._own_moves else min(most, due, end - self.steps)
+            for move, apply in zip(self._own_moves, self._bound, strict=True):
+                if self.steps % move.interval == 0:
+                    substep = zlib.crc32(move.name.encode())
+                    apply(Stream(self._table.keys[:, None], self.steps, Purpose.OWN_MOVES, substep))
+                due = min(due, move.interval - self.steps % move.interval)
+            yield min(most, due, end - self.steps)
 
     def _take_steps(self, count: int) -> int:
         """The first of the next steps. They count before they run, so that an interrupted call

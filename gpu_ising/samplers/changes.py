@@ -70,7 +70,7 @@ def clamped_method(method: Method) -> Method:
     """The method without the moves that were added to the user's choice and turn many spins."""
     if method.algorithm == AUTO:
         return Method("glauber", (heat_bath(1),), method.start)
-    if method.moves.cluster or any(move.apply for move in method.step):
+    if method.moves.cluster or any(move.has_own_launch for move in method.step):
         raise InputError(
             f"algorithm {method.algorithm!r} cannot hold spins fixed; "
             "to clamp, use auto, glauber, metropolis, random-site or tempering"

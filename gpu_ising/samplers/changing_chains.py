@@ -108,7 +108,7 @@ class ChangingChains(MarkovChains):
         kind = engine_class(model, method.moves, self.backend, clamped)
         ladder, is_new = table.ladder, model is not self.model
         if self._swaps and is_new:
-            ladder = build_ladder(model, table.betas)
+            ladder = build_ladder(model, table.betas, self.spec.ladder)
         same_rungs = ladder is table.ladder or (
             np.array_equal(ladder.betas, table.ladder.betas) and ladder[1:] == table.ladder[1:]
         )
