@@ -13,16 +13,26 @@
 
 constexpr u32 WIDTH = 16, DEPTH = 8, CHAINS = WIDTH * DEPTH, WORDS = WIDTH / LANES;
 
+// A GPU thread has the loads for several edges under way at once.
+#ifdef __CUDACC__
+#define UNROLL_LOADS _Pragma("unroll 4")
+#else
+#define UNROLL_LOADS
+#endif
+
 struct Extent {
     u32 sites;
     u32 colours;
     u32 levels;
     u32 parts;
+    // If all couplings are small multiples of a quantum, so many of them can be summed in a byte.
+    u32 byte_run;
+    u64 quantum;
 };
 
-// `entries` has an edge's far end and -2 J, in its row's unit. `rows` has a site's local field when
-// all spins are up, and that unit in those of the exact `weights` and `fields`. `colours` has the
-// first site of each, and the end of those among them that a whole block updates together.
+// `entries` has an edge's far end and -2 J in its row's unit, or J in quanta. `rows` has a site's
+// local field when all spins are up, and its unit in that of the exact `weights` and `fields`.
+// `colours` has the first site of each, and the end of those that a whole block updates together.
 struct Landscape {
     Extent size;
     const u32 *starts, *entries, *rows, *colours;
@@ -63,6 +73,31 @@ struct Changes {
 
 #endif
 
+// For each of a lane's chains, a sum from -127 to 127 of the weights of neighbours that are down.
+struct ByteSums {
+    static constexpr u32 ONES = 0x01010101;
+
+    Word low = splat(128 * ONES), high = low;
+
+#ifdef MASKED_BYTES
+    // Each quarter of a vector has one bit of every lane.
+    INLINE void add(const u8* spins, u32 weight) {
+        Word down = (Word)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)spins)) >> count_from(0) / 4;
+        low += (down & ONES) * weight, high += (down >> 4 & ONES) * weight;
+    }
+    INLINE Word of(u32 k) const {
+        Word quarter = (Word)_mm512_permutex2var_epi32((__m512i)low, (__m512i)(count_from(0) / 4 + 4 * k), (__m512i)high);
+        return (quarter >> count_from(0) % 4 * 8 & 0xff) - 128;
+    }
+#else
+    INLINE void add(const u8* spins, u32 weight) {
+        Word down = load_bytes(spins);
+        low += ((down & 15) * 0x204081 & ONES) * weight, high += ((down >> 4) * 0x204081 & ONES) * weight;
+    }
+    INLINE Word of(u32 k) const { return ((k < 4 ? low : high) >> k % 4 * 8 & 0xff) - 128; }
+#endif
+};
+
 INLINE bool is_alone(const Landscape& model) { return model.size.parts == 1 && blockDim.x == 1; }
 
 INLINE void add_shared(const Landscape& model, i64* total, i64 value) {
@@ -95,9 +130,20 @@ struct Sweeper {
 
     INLINE void add_edges(Word (&fields)[DEPTH], u32 first, u32 last, u32 stride) const {
         const u8* spins = pin_address(chains.spins + lane);
-#ifdef __CUDACC__
-#pragma unroll 4
-#endif
+        if (model.size.byte_run) {
+            for (u32 entry = first; entry < last;) {
+                ByteSums sums;
+                UNROLL_LOADS
+                for (u32 stop = lesser(last, entry + model.size.byte_run * stride); entry < stop; entry += stride) {
+                    auto [end, weight] = load_pair(model.entries, entry);
+                    sums.add(strided(spins, end, WIDTH), weight);
+                }
+                UNROLL
+                for (u32 k = 0; k < DEPTH; ++k) fields[k] += sums.of(k);
+            }
+            return;
+        }
+        UNROLL_LOADS
         for (u32 entry = first; entry < last; entry += stride) {
             auto [end, weight] = load_pair(model.entries, entry);
             Word down = load_bytes(strided(spins, end, WIDTH));
@@ -116,11 +162,12 @@ struct Sweeper {
         if (any(improved)) store_bytes(chains.best + at, blend(improved, down, load_bytes(chains.best + at)));
         Random<Word> random = stream.draw(count_from(at));
         u32 log_of_one = same_bits<u32>(stream.step ? 0x1p16f : 0x1p15f);
+        u32 factor = model.size.byte_run ? -2 * (model.size.quantum >> highest_bit(unit)) : 1;
         float own_rate = rate * to_real(unit);
         UNROLL
         for (u32 k = 0; k < DEPTH; ++k) {
             Word uniform = (k < 4 ? random.word[k % 4] & 0xffff : random.word[k % 4] >> 16) | 1;
-            Word field = fields[k] + all_up, cost = (down & 1 << k) != 0 ? -field : field;
+            Word field = fields[k] * factor + all_up, cost = (down & 1 << k) != 0 ? -field : field;
             Flags flip = to_real(cost) * own_rate < to_real(log_of_one - same_bits<Word>(to_real(uniform)));
             flips = flip ? flips | 1 << k : flips;
             changes[k].add(flip ? cost : splat(0), unit);

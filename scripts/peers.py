@@ -106,3 +106,17 @@ def dwave_run(model, temperature, chains, algorithm="glauber"):
         proposal_acceptance_criteria="Gibbs" if algorithm == "glauber" else "Metropolis",
         seed=1,
     )
+
+
+def dwave_annealer(model):
+    """Returns the energies H of so many annealed states, by the default schedule."""
+    import dimod
+    from dwave.samplers import SimulatedAnnealingSampler
+    from dwave.samplers.sa.sampler import default_beta_range
+
+    quadratic = (*model.edges().T, -model.couplings())
+    problem = dimod.BQM.from_numpy_vectors(-model.fields(), quadratic, 0, "SPIN")
+    anneal, betas = SimulatedAnnealingSampler().sample, default_beta_range(problem)
+    return lambda reads, sweeps: (
+        anneal(problem, beta_range=betas, num_reads=reads, num_sweeps=sweeps, seed=1).record.energy
+    )

@@ -32,7 +32,8 @@ _STOPS = {
 @click.option(
     "--repeats",
     type=int,
-    help=f"Stop once the best has been found so often; without a target, {SEARCH_REPEATS} times.",
+    help=f"Stop once the best has been found so often. Without a target that is {SEARCH_REPEATS} "
+    "times by default, and fewer for a large model.",
 )
 @click.option("--max-searches", type=int, help="Stop after so many searches, on any machine.")
 @click.option("--seed", type=int, help="Drawn, printed and stored if left out.")

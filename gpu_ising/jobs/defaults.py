@@ -6,4 +6,4 @@ MAX_SWEEPS = 1_000_000
 MAX_SWEEPS_OF_A_GLASSY_SCAN = 8192
 CORRELATION_DRAWS = 1024
 # A search for ground states ends once it has found its best so often, or after so long.
-SEARCH_REPEATS, SEARCH_SECONDS = 16, 60
+SEARCH_REPEATS, SEARCH_SECONDS = 32, 60

@@ -13,7 +13,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from gpu_ising.backends import Backend, select_backend
-from gpu_ising.backends.stream import Words, chain_keys
+from gpu_ising.backends.stream import Words
 from gpu_ising.checks import check_count
 from gpu_ising.engines.annealing.annealer import (
     BYTES_PER_ENTRY,
@@ -24,6 +24,7 @@ from gpu_ising.engines.annealing.annealer import (
     Found,
     SearchPlan,
     annealer,
+    search_key,
     sweep_load,
 )
 from gpu_ising.engines.annealing.landscape import (
@@ -47,7 +48,7 @@ from gpu_ising.runs.task_job import Resumable, StoredTask, TableJob
 from gpu_ising.samplers.resources import require_memory
 from gpu_ising.storage.task_store import Arrays, TaskStore
 
-_FIRST_SWEEPS = 32
+_FIRST_SWEEPS, _LEAST_REPEATS = 32, 6
 # Searches double in length each time that about so many sites have been searched.
 _SITES_IN_A_DOUBLING, _MOST_IN_A_DOUBLING = 2**15, 2**10
 # For a site or an edge, at the peak.
@@ -67,8 +68,9 @@ def ground_state(
     """The lowest state that annealing finds: its `spins`, total `energy` and `objective`.
 
     The objective is in the source's own terms, such as the weight of a cut. Independent searches
-    run until it reaches `target`, until the best has been found `repeats` times (16 by default,
-    unless there is a target), or until `max_searches` or `max_time` (a minute by default).
+    run until it reaches `target`, until the best has been found `repeats` times, or until
+    `max_searches` or `max_time`, which is a minute by default. Without a target, `repeats` is 32
+    by default, and from 2,048 sites on falls to 6.
     `attrs["stop"]` says which, and `times_found` and `searches` how often the best was found. That
     is evidence and no proof. A model that needs no search, such as an unfrustrated one, gets none.
 
@@ -77,7 +79,8 @@ def ground_state(
     """
     check_size(require_model(model))
     if repeats is None and target is None:
-        repeats = SEARCH_REPEATS
+        # Within two doublings, or an easy model would take as long as a hard one.
+        repeats = min(max(2 * _in_a_doubling(model.n_sites), _LEAST_REPEATS), SEARCH_REPEATS)
     goal = _Goal(
         None if target is None else finite_number("target", target),
         None if repeats is None else check_count("repeats", repeats, least=1),
@@ -101,10 +104,10 @@ def _in_a_doubling(sites: int) -> int:
     return min(max(_SITES_IN_A_DOUBLING // sites, 1), _MOST_IN_A_DOUBLING)
 
 
-def _search(number: int, sites: int) -> SearchPlan:
-    doublings, within = divmod(number - 1, count := _in_a_doubling(sites))
+def _search(landscape: Landscape, number: int) -> SearchPlan:
+    doublings, within = divmod(number - 1, count := _in_a_doubling(landscape.sites))
     length = (count + within) << min(doublings - 1, 32) if doublings else within
-    return SearchPlan.of(number, min(_FIRST_SWEEPS * length, MAX_SWEEPS))
+    return SearchPlan.of(landscape, number, min(_FIRST_SWEEPS * length, MAX_SWEEPS))
 
 
 class _Searching(Resumable):
@@ -119,9 +122,9 @@ class _Searching(Resumable):
         stride: int,
         backend: Backend,
     ) -> None:
-        self._sites, self._next, self._stride = landscape.sites, first, stride
+        self._next, self._stride = first, stride
         self._annealer = annealer(
-            landscape, key, backend, -(-_in_a_doubling(self._sites) // stride)
+            landscape, key, backend, -(-_in_a_doubling(landscape.sites) // stride)
         )
         self._annealer.rates = rates
         self._outcomes: list[Found] = []
@@ -130,7 +133,7 @@ class _Searching(Resumable):
     def advance(self, most: int) -> None:
         """It returns as soon as a search ends, since that may be the last."""
         for slot in np.flatnonzero(self._annealer.steps_left == 0).tolist():
-            self._annealer.start(slot, _search(self._next, self._sites))
+            self._annealer.start(slot, _search(self._annealer.landscape, self._next))
             self._next += self._stride
         steps = min(most, int(self._annealer.steps_left.min()))
         self._outcomes += self._annealer.advance(steps)
@@ -341,11 +344,6 @@ class GroundStateJob(TableJob):
             coordinates,
             {"model": model.name, "sense": model.sense, "stop": stop, "backend": self._backend},
         )
-
-
-def search_key(model: Model, seed: int) -> Words:
-    key: Words = chain_keys(seed, model.fingerprint, [(0.0, 0)])[0]
-    return key
 
 
 def _beside_workers() -> Backend:

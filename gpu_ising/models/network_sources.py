@@ -74,10 +74,13 @@ def attribute_numbers(
     return each_finite(values, lambda k: f"{name!r} of {owner(k)}")
 
 
-def dimod_terms(model: Any) -> Terms:
-    """A BinaryQuadraticModel, SPIN or BINARY. Whole numbers are put in rising order."""
-    nodes = list(model.variables)
-    if all(isinstance(node, Integral) for node in nodes):
+def dimod_terms(model: Any, order: list[Any] | None = None) -> Terms:
+    """A BinaryQuadraticModel, SPIN or BINARY. Whole numbers are put in rising order.
+
+    With an `order`, the nodes are its variables by number, and have no labels.
+    """
+    nodes = order or list(model.variables)
+    if not order and all(isinstance(node, Integral) for node in nodes):
         nodes.sort()
     linear, (rows, columns, quadratic), offset = model.to_numpy_vectors(variable_order=nodes)
     # The order of the edges enters the random keys, so it must not be dimod's to choose.
@@ -86,4 +89,5 @@ def dimod_terms(model: Any) -> Terms:
     )
     fields = finite_reals("the linear biases", linear)
     offset = finite_number("the offset", offset)
-    return Terms(len(nodes), edges, weights, label_array(nodes), fields, model.vartype.name, offset)
+    labels = None if order else label_array(nodes)
+    return Terms(len(nodes), edges, weights, labels, fields, model.vartype.name, offset)

@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 
 from gpu_ising.backends.backend import Backend, KernelBackend
 from gpu_ising.backends.costs import Load
-from gpu_ising.backends.stream import Purpose, Stream, Words
+from gpu_ising.backends.stream import Purpose, Stream, Words, chain_keys
 from gpu_ising.engines.annealing.landscape import LEVELS, QUENCH, Downs, Landscape, signs
 from gpu_ising.engines.bernoulli import all_high_bits
 from gpu_ising.engines.components import least_sites
+from gpu_ising.models import Model
 
 KERNELS = "annealing.cu"
 WIDTH, CHAINS = 16, 128
@@ -26,6 +27,7 @@ _PILOT_SWEEPS, _PILOT_MINIMA = 6, 4
 _EDGES_IN_A_SITE = 16
 # A block's threads share the edges of a site that has more, unless its colour has sites for all.
 _LONG_ROW, _CREWS = 32, 16
+_SHORTEST_BYTE_RUN = 8
 _SITES_AT_ONCE = 4096
 
 
@@ -37,9 +39,10 @@ class SearchPlan(NamedTuple):
     crossings: int
 
     @classmethod
-    def of(cls, number: int, sweeps: int) -> "SearchPlan":
-        """A crossing takes about as long as a sweep."""
-        return cls(number, sweeps, min(sweeps // 2, CHAINS - 1))
+    def of(cls, landscape: Landscape, number: int, sweeps: int) -> "SearchPlan":
+        """A crossing costs about a sweep, and gains most on sparse graphs, with many domains."""
+        sweeps_each = min(max((landscape.weights.nnz // landscape.sites) ** 2 // 8, 2), 16)
+        return cls(number, sweeps, min(sweeps // sweeps_each, CHAINS - 1))
 
 
 class Found(NamedTuple):
@@ -48,6 +51,11 @@ class Found(NamedTuple):
     number: int
     energy: int
     downs: Downs
+
+
+def search_key(model: Model, seed: int) -> Words:
+    key: Words = chain_keys(seed, model.fingerprint, [(0.0, 0)])[0]
+    return key
 
 
 def sweep_load(landscape: Landscape, searches: int) -> Load:
@@ -161,9 +169,10 @@ class KernelAnnealer(Annealer):
         super().__init__(landscape, key, backend, slots)
         self._module, self._counters = backend.module(KERNELS, {}), backend.team_counters
         all_up = coarse @ np.ones(landscape.sites, np.int64) + landscape.coarse_fields
+        self._in_bytes, values = _in_quanta(landscape)
         narrow = (
             coarse.indptr,
-            np.stack((coarse.indices, -2 * coarse.data), axis=1, dtype=np.uint32, casting="unsafe"),
+            np.stack((coarse.indices, values), axis=1, dtype=np.uint32, casting="unsafe"),
             np.stack((all_up, 1 << landscape.shifts), axis=1),
             np.stack((colours, np.append(_ends_of_hubs(landscape), 0)), axis=1),
         )
@@ -189,8 +198,21 @@ class KernelAnnealer(Annealer):
             self._scratch = forests, costs, self._counters(count)
         colours = len(self.landscape.colours) - 1
         size = {"sites": sites, "colours": colours, "levels": LEVELS, "parts": parts}
+        size |= self._in_bytes
         grid = slots * parts, self._threads
         self._module.launch(kernel, *grid, size, *self._tables, *arguments, *self._scratch)
+
+
+def _in_quanta(landscape: Landscape) -> tuple[dict[str, int], NDArray[np.int64]]:
+    """The weights as the kernel sums them: in bytes if they are small multiples of one quantum."""
+    coarse, shifts = landscape.coarse, landscape.shifts
+    weights = coarse.data << np.repeat(shifts, np.diff(coarse.indptr))
+    sizes = np.abs(weights[weights != 0])
+    quantum = int(sizes.min()) if len(sizes) else 1
+    run = 127 * quantum // int(sizes.max(initial=1))
+    if run < _SHORTEST_BYTE_RUN or quantum % (1 << shifts.max()) or (sizes % quantum).any():
+        return {"byte_run": 0, "quantum": 0}, -2 * coarse.data
+    return {"byte_run": run, "quantum": quantum}, weights // quantum
 
 
 def _ends_of_hubs(landscape: Landscape) -> NDArray[np.int64]:
