@@ -23,9 +23,29 @@ KERNEL count_matches(const u32* keys, u32 sites, u32 periodic, const u32* shifts
     add_to_total(matches + pair, count);
 }
 
+// A host's way to pack up to 32 members from wide groups: eight that lie side by side are one load.
+INLINE void pack_runs(const u8* spins, u32 slots, u32 group_size, const i64* positions, u32 members,
+                      Share share, u32* written, u32 stride) {
+    const Slice own(0, slots, share);
+    for (u32 slot = own.first; slot < own.last; ++slot) written[u64(slot) * stride] = 0;
+    for (u32 member = 0, run; member < members; member += run) {
+        u32 position = positions[member], skipped = position % 8, most = lesser(8 - skipped, members - member);
+        for (run = 1; run < most && positions[member + run] == position + run;) ++run;
+        u32 place = position & (group_size - 1);
+        const u8* first = spins + u64(position - place) * slots + (place - skipped);
+        for (u32 slot = own.first; slot < own.last; ++slot) {
+            u64 bytes = load_four(first + u64(slot) * group_size) |
+                        u64(load_four(first + u64(slot) * group_size + 4)) << 32;
+            u32 bits = bytes * 0x0102040810204080ull >> 56;
+            written[u64(slot) * stride] |= (bits >> skipped & ((1u << run) - 1)) << member;
+        }
+    }
+}
+
 // Turns bytes into bits, [row][slot][word], so that one instruction compares 64 chains.
 //
-// `spins` is [group][slot][position in the group], in groups of a power of two, and up is positive.
+// `spins` is [group][slot][position in the group], in groups of a power of two, with 1 for up.
+// Down is 0, or in groups of one -1.
 // `positions` is [row][member]. Each word of each row has `parts` blocks.
 KERNEL pack_chains(const i8* spins, u32 slots, u32 group_size, const i64* positions, u32 members,
                    u32 parts, u64* bits) {
@@ -33,7 +53,11 @@ KERNEL pack_chains(const i8* spins, u32 slots, u32 group_size, const i64* positi
     u32 row = blockIdx.x / parts / halves, begin = lesser(32 * half, members);
     const i64* own = positions + u64(row) * members + begin;
     u32* written = (u32*)bits + u64(row) * slots * halves + half;
-    for_each_word(0, slots, {blockIdx.x % parts, parts}, [&](u32 first, u32 count) INLINED {
+    const Share share{blockIdx.x % parts, parts};
+    if (LANES > 1 && group_size >= 8)
+        return pack_runs((const u8*)spins, slots, group_size, own, lesser(members - begin, 32u), share,
+                         written, halves);
+    for_each_word(0, slots, share, [&](u32 first, u32 count) INLINED {
         Word word = splat(0);
         for (u32 member = lesser(members - begin, 32u); member-- > 0;) {
             u32 position = own[member], place = position & (group_size - 1);

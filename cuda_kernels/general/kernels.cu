@@ -5,6 +5,7 @@
 // Of the three tables, `edges` has each edge once, `neighbours` has it at both ends, and `rows`
 // does too but without columns.
 
+#include "general/across.cuh"
 #include "general/chain.cuh"
 #include "general/measure.cuh"
 #include "team.cuh"
@@ -104,6 +105,16 @@ STEPS_KERNEL graph_steps(const u32* layout_words, const u32* edges, const u32* n
 #if MANY_MODELS  // else even a copy of the pointers makes deep stacks spill
                 const u32 *tables[] = {own(neighbours), own(edges)}, *neighbours = tables[0], *edges = tables[1];
 #endif
+#if ACROSS
+                gate.pass();
+                if (is_colour)
+                    update_colours_across<LOCAL_RULE>(layout, Table(neighbours), groups, group, share,
+                                                      chains, sweep, local - sweep * colours,
+                                                      as_one ? sweeps * colours : 1);
+                else
+                    count_totals_across(layout, Table(edges), groups, group, share, probes,
+                                        {own_totals(), batch.chains, probes.totals()});
+#else
                 groups.for_each_bundle(group, share, [&](const Bundle& bundle) INLINED {
                     if (is_colour)
                         update_colours<LOCAL_RULE>(layout, Table(neighbours), bundle, chains,
@@ -113,6 +124,7 @@ STEPS_KERNEL graph_steps(const u32* layout_words, const u32* edges, const u32* n
                         count_totals(layout, Table(edges), bundle, probes,
                                      {own_totals(), batch.chains, probes.totals()});
                 });
+#endif
             }
         };
         u32 together = parts == 1 ? stages : 1;
@@ -146,9 +158,13 @@ STEPS_KERNEL graph_steps(const u32* layout_words, const u32* edges, const u32* n
                     return replicas.differing(afresh(row) + 1, chain);
                 };
                 auto [group, share] = work_of(task);
+#if ACROSS
+                count_overlaps_across(layout, groups, group, share, batch.chains, pair, total);
+#else
                 groups.for_each_bundle(group, share, [&](const Bundle& bundle) INLINED {
                     count_overlaps(layout, groups, bundle, batch.chains, pair, total);
                 });
+#endif
             });
     }
     team.disband();

@@ -24,7 +24,30 @@ _CERTAIN = 2**48
 _LN_2 = 0.6931471805599453
 # At this rate one unit of energy makes every probability 0 or 1.
 _SATURATING_RATE = 64
+_FIRST_TRIED, _LONG_RUN = 16, 8
 _EXACT = Context(prec=40, traps=[])
+
+
+class EdgeEnds:
+    """Edges whose values are often summed at their sites. A run with one end is summed first."""
+
+    def __init__(self, edges: NDArray[np.integer]) -> None:
+        self._ends = []
+        for end in edges.T.astype(np.intp, order="C"):
+            starts = np.flatnonzero(np.diff(end, prepend=-1))
+            has_runs = 0 < _LONG_RUN * len(starts) <= len(end)
+            self._ends.append((end[starts], starts) if has_runs else (end, None))
+
+    def add(self, values: Floats, sums: Floats) -> None:
+        for sites, starts in self._ends:
+            np.add.at(sums, sites, values if starts is None else np.add.reduceat(values, starts))
+
+
+def _scaled(values: Floats, exponent: int, out: Floats | None = None) -> Floats:
+    """Times 2^exponent. A product is quicker, where that power is a double."""
+    if abs(exponent) < 1000:
+        return np.multiply(values, 2.0**exponent, out=out)
+    return np.ldexp(values, exponent, out=out)
 
 
 @dataclass(frozen=True)
@@ -36,28 +59,31 @@ class EnergyUnit:
 
     @classmethod
     def fit(
-        cls, edges: NDArray[np.integer], couplings: Floats, fields: Floats, pair: float
+        cls, edges: NDArray[np.integer] | EdgeEnds, couplings: Floats, fields: Floats, pair: float
     ) -> "EnergyUnit":
         """The finest unit that cannot overflow. `pair` couples every two sites besides."""
-        sizes = [np.abs(values) for values in (couplings, fields, np.array([pair]))]
-        largest = max(float(values.max(initial=0)) for values in sizes)
-        if largest == 0:
+        every = np.concatenate([couplings, fields, [pair] * bool(pair)], dtype=np.float64)
+        if (largest := float(np.abs(every, out=every).max())) == 0:
             return cls(1.0, 0)
         # Multiples of the smallest value, such as +-0.3, then need no fine part.
-        least = min(float(values.min(initial=largest, where=values > 0)) for values in sizes)
-        whole = largest < least * 2**30 and not any((values / least % 1).any() for values in sizes)
+        least = float(every.min() or every.min(initial=largest, where=every > 0))
+        parts = every[:_FIRST_TRIED], every  # a few are enough to tell of most real values
+        whole = largest < least * 2**30 and not any((own / least % 1).any() for own in parts)
         base, top = 2 * math.frexp(least)[0] if whole else 1.0, math.frexp(largest)[1]
-        for values in sizes:
-            np.ldexp(values, -top, out=values)
-        load = sizes[1] + sizes[2] * len(fields)
-        for end in edges.T:
-            load += np.bincount(end, sizes[0], len(fields))
+        sizes = _scaled(every, -top, every)
+        load = sizes[len(couplings) :][: len(fields)] + math.ldexp(abs(pair), -top) * len(fields)
+        if isinstance(edges, EdgeEnds):
+            edges.add(sizes[: len(couplings)], load)
+        else:
+            for end in edges.T:
+                load += np.bincount(end, sizes[: len(couplings)], len(fields))
         return cls(base, top + math.frexp(load.max() / base)[1] - _LOAD_BITS)
 
     def weights(self, energies: Floats) -> Integers:
         """The nearest whole numbers of units."""
-        scaled = np.ldexp(energies, -self.exponent)
-        scaled /= self.base
+        scaled = _scaled(energies, -self.exponent)
+        if self.base != 1:
+            scaled /= self.base
         weights: Integers = np.rint(scaled, out=scaled).astype(np.int64)
         return weights
 
@@ -71,7 +97,8 @@ class EnergyUnit:
         """2 beta / ln 2 for one unit, so that a Boltzmann factor is 2^-(rate * local field)."""
         fraction, exponent = np.frexp(betas)
         scaled = np.ldexp(
-            fraction * (2 * self.base / _LN_2), np.clip(exponent + self.exponent, -900, 16)
+            fraction * (2 * self.base / _LN_2),
+            np.minimum(np.maximum(exponent + self.exponent, -900), 16),
         )
         rates: Floats = np.minimum(scaled, _SATURATING_RATE)
         return rates

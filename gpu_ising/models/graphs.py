@@ -282,4 +282,5 @@ def _with_fields(terms: Terms, fields: Any, convention: str | None, scale: float
         added = -given if convention == "dimod" else given
         return from_terms(terms, convention).replace(scale=scale, field=added)
     total = given if terms.fields is None else sum_of_fields(given, terms.fields)
-    return from_terms(replace(terms, fields=total), convention).replace(scale=scale)
+    model = from_terms(replace(terms, fields=total), convention)
+    return model if scale == 1 else model.replace(scale=scale)

@@ -1,6 +1,7 @@
 """Dense and sparse matrices, of couplings or of a QUBO, as terms."""
 
 import sys
+from functools import lru_cache
 from numbers import Integral
 from typing import Any
 
@@ -12,11 +13,12 @@ from gpu_ising.errors import InputError
 from gpu_ising.models import naming
 from gpu_ising.models.labels import distinct, label_array, name_of
 from gpu_ising.models.terms import Terms
-from gpu_ising.models.values import Reals, finite_reals
+from gpu_ising.models.values import Reals, finite_reals, read_only
 
 # Two entries are one number if they agree to six digits, or to what an inversion leaves of the
 # largest entry.
 _RELATIVE, _OF_LARGEST, _OF_LARGEST_IN_SINGLE = 1e-6, 1e-10, 1e-5
+_MOST_REMEMBERED_NODES = 1024
 _ENTRIES_OR_ARRAY = (
     "pass entries as a dict {(u, v): w}, to from_qubo or graph, and a matrix as a NumPy array"
 )
@@ -44,8 +46,7 @@ def matrix_terms(matrix: Any, diagonal: str | None = None) -> Terms:
         )
     if upper.any() and lower.any():
         dtype = (values if is_sparse(values) else np.asarray(values)).dtype
-        unequal = _unequal(upper, lower, own, dtype)
-        if unequal.any():
+        if (upper != lower).any() and (unequal := _unequal(upper, lower, own, dtype)).any():
             first = int(unequal.argmax())
             i, j = (name_of(end, labels) for end in edges[first])
             raise InputError(
@@ -133,8 +134,10 @@ def _entries(matrix: Any) -> tuple[NDArray[np.int32], Reals, Reals, Reals]:
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
         raise InputError(f"a matrix must be square, not of shape {matrix.shape}")
     if isinstance(matrix, np.ndarray):
-        present = matrix != 0
-        present = np.triu(present | present.T, 1)
+        if len(matrix) <= _MOST_REMEMBERED_NODES:
+            edges, above, below = _remembered_places((matrix != 0).tobytes(), len(matrix))
+            return edges, matrix.take(above), matrix.take(below), matrix.diagonal().copy()
+        present = _pairs_present(matrix != 0)
         edges = np.stack(np.nonzero(present), axis=1, dtype=np.int32)
         return edges, matrix[present], matrix.T[present], matrix.diagonal().copy()
 
@@ -149,6 +152,18 @@ def _entries(matrix: Any) -> tuple[NDArray[np.int32], Reals, Reals, Reals]:
     pairs = both.tocoo()
     edges = np.stack((pairs.row, pairs.col), axis=1, dtype=np.int32)
     return edges, pairs.data.real, pairs.data.imag, matrix.diagonal()
+
+
+def _pairs_present(entries: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    return np.triu(entries | entries.T, 1)
+
+
+@lru_cache(maxsize=1)
+def _remembered_places(entries: bytes, nodes: int) -> tuple[NDArray[Any], ...]:
+    """The pairs, and the places of their two entries. A learning loop asks for the same again."""
+    rows, columns = np.nonzero(_pairs_present(np.frombuffer(entries, bool).reshape(nodes, nodes)))
+    edges = np.stack((rows, columns), axis=1, dtype=np.int32)
+    return read_only(edges), rows * nodes + columns, columns * nodes + rows
 
 
 def _unequal(upper: Reals, lower: Reals, own: Reals, dtype: np.dtype[Any]) -> NDArray[np.bool_]:

@@ -123,9 +123,12 @@ def assert_same(ours, theirs):
     [
         *product(GRAPHS, ["glauber"], [1, 6]),
         ("multigraph", "glauber", 67),
+        ("restricted", "glauber", 60),
         *(
             pytest.param(*case, marks=pytest.mark.slow)
-            for case in product(GRAPHS, [*LOCAL[1:], "tempering", "swendsen-wang", "wolff"], [1, 6])
+            for case in product(
+                GRAPHS, [*LOCAL[1:], "tempering", "swendsen-wang", "wolff"], [1, 30]
+            )
         ),
     ],
 )

@@ -10,7 +10,7 @@ from gpu_ising.backends.backend import Array, KernelBackend
 from gpu_ising.backends.stream import Words
 from gpu_ising.engines.general import launches, tables
 from gpu_ising.engines.general.layout import SlotLayout
-from gpu_ising.engines.weights import EnergyUnit
+from gpu_ising.engines.weights import EdgeEnds, EnergyUnit
 from gpu_ising.models import Model
 
 if TYPE_CHECKING:
@@ -31,8 +31,8 @@ class ChangingLayout(SlotLayout):
         edges, slots = model.edges(), model.n_sites + 1
         self._place_sites(model, edges, by_colour)
         self.pair_weight = 0
-        self._ends = np.ascontiguousarray(edges.T, np.intp)
-        ends = self.slot_of_site[self._ends].astype(np.int64)
+        self._ends = EdgeEnds(edges)
+        ends = self.slot_of_site[edges.T].astype(np.int64)
         pairs = np.concatenate([ends.max(axis=0), self.slot_of_site]) * slots
         pairs[: len(edges)] += ends.min(axis=0)
         pairs, firsts, merged = np.unique(pairs, return_index=True, return_inverse=True)
@@ -48,7 +48,7 @@ class ChangingLayout(SlotLayout):
     def weigh(self, model: Model) -> None:
         """Take the couplings and fields of a model on the same edges."""
         couplings, fields = model.couplings(), model.fields()
-        self.unit = EnergyUnit.fit(self._ends.T, couplings, fields, 0.0)
+        self.unit = EnergyUnit.fit(self._ends, couplings, fields, 0.0)
         self.weights = self.unit.weights(np.concatenate([[0.0], couplings, fields]))
         if len(self._repeats):
             np.add.at(self.weights, 1 + self._takers, self.weights[1 + self._repeats])

@@ -74,7 +74,8 @@ class GeneralKernels(GeneralEngine, KernelEngine):
             return
         backend, sites, (_, pitch, size) = self.backend, self.layout.sites, self._spins.shape
         if self._marks is None or self._marks.shape != self._spins.shape:
-            self._marks = self._xp.zeros(self._spins.shape, np.uint8)
+            # Those that fill up the last group stay marked, so that clamped layers are passed over.
+            self._marks = self._xp.ones(self._spins.shape, np.uint8)
         parts = backend.parts_for(launches.ENTRY_COST * sites, len(rows))
         grid = len(rows) * parts, backend.block_threads(sites)
         given = signs, self._xp.asarray(rows, np.int64), self._slot_of_site, sites
@@ -129,8 +130,11 @@ class GeneralKernels(GeneralEngine, KernelEngine):
     @cached_property
     def _module(self) -> Module:
         width, depth = self._plan.width, self._plan.depth
-        byte_fields = width > 1 and all(layout.has_byte_fields for layout in self.layouts)
-        kinds = byte_fields, bool(self.batch), self._marks is not None
+        across = self._plan.across
+        byte_fields = (
+            width > 1 and not across and all(layout.has_byte_fields for layout in self.layouts)
+        )
+        kinds = byte_fields, bool(self.batch), self._marks is not None, across
         defines = launches.defines(self.moves, self._complete, width, depth, *kinds)
         return self.backend.module(launches.KERNELS, defines)
 

@@ -15,6 +15,8 @@ _SWEEP_COST, _CLUSTER_COST, _SEQUENTIAL_COST = 4, 16, 128
 ENTRY_COST = 16
 # The chains in a wide bundle, the most bundles in a group, and the chunks in a deep stack.
 WIDE, MOST_BUNDLES, DEEP = 4, 32, 8
+# The bundles that a host thread takes at once, a lane each.
+ACROSS = 16
 
 
 def is_large(moves: Moves, complete: bool, width: int = 1, depth: int = 1) -> bool:
@@ -32,6 +34,7 @@ def defines(
     byte_fields: bool = False,
     many_models: bool = False,
     clamped: bool = False,
+    across: bool = False,
 ) -> Defines:
     """What cuda_kernels/general/kernels.cu is compiled with."""
     return {
@@ -44,6 +47,7 @@ def defines(
         "BYTE_FIELDS": int(byte_fields),
         "MANY_MODELS": int(many_models),
         "CLAMPED": int(clamped),
+        "ACROSS": ACROSS * across,
         "STEPS_KERNEL": "LARGE_KERNEL" if is_large(moves, complete, width, depth) else "KERNEL",
         "PILOT_SWEEPS": PILOT_SWEEPS,
     }

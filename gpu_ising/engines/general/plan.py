@@ -10,7 +10,7 @@ from gpu_ising.backends.source import MAX_BLOCK_THREADS
 from gpu_ising.engines.bernoulli import CHUNK
 from gpu_ising.engines.engine import Moves
 from gpu_ising.engines.general import launches
-from gpu_ising.engines.general.launches import DEEP, MOST_BUNDLES, WIDE
+from gpu_ising.engines.general.launches import ACROSS, DEEP, MOST_BUNDLES, WIDE
 from gpu_ising.engines.general.layout import SlotLayout, is_complete, listed_edges
 from gpu_ising.models import Model
 
@@ -27,6 +27,8 @@ _SMALL_BLOCK = 128
 _REGISTERS, _LARGE_REGISTERS, _FOREST_REGISTERS = 128, 168, 40
 # The edges of a colour that make it worth sharing a bundle with another host thread.
 _LEAST_SHARED_EDGES = 2**16
+# Full vectors of chains are quicker than vectors of sites by 1 + degree / 10, up to a limit.
+_DEGREE_OF_A_GAIN, _MOST_GAIN = 10, 4
 # A launch may have this many calls' worth of serial updates before its step is cut into pieces.
 _CALLS_IN_A_PIECE = 4
 
@@ -45,6 +47,7 @@ class LaunchPlan:
     parts: int  # tasks that share a group's phase
     cluster_parts: int  # blocks a chain, if the phases of Swendsen-Wang are launches; else 0
     serial: "Serial"
+    across: bool = False  # see cuda_kernels/general/across.cuh
 
     @property
     def group_size(self) -> int:
@@ -110,6 +113,9 @@ def plan(
     width, bundles, depth = (
         (1, 1, 1) if is_serial or is_dense else _grain(backend, moves, layout, chains, unit)
     )
+    across = not is_serial and _runs_across(backend, model, moves, chains, unit)
+    if across:
+        width, bundles, depth = WIDE, ACROSS, 1
     size, colours = width * bundles, layout.colours
     groups = -(-chains // size)
 
@@ -140,8 +146,31 @@ def plan(
         # With no more blocks than run at once, a warp's threads have more nearly equal work.
         cluster_parts = max(parts, backend.resident_blocks(threads, _FOREST_REGISTERS) // chains)
     return LaunchPlan(
-        chains, colours, width, bundles, depth, threads, resident, parts, cluster_parts, serial
+        chains,
+        colours,
+        width,
+        bundles,
+        depth,
+        threads,
+        resident,
+        parts,
+        cluster_parts,
+        serial,
+        across,
     )
+
+
+def _runs_across(
+    backend: KernelBackend, model: Model, moves: Moves, chains: int, unit: int
+) -> bool:
+    """Whether host threads are quicker with a chain in each byte of a vector, full or not."""
+    size, threads = WIDE * ACROSS, backend.parallel_blocks
+    if backend.block_threads(MAX_BLOCK_THREADS) > 1 or moves.cluster or unit % size:
+        return False
+    if model.fourier_axes:  # its columns need no gathers, and its modes would
+        return False
+    gain = min(1 + 2 * model.n_edges / model.n_sites / _DEGREE_OF_A_GAIN, _MOST_GAIN)
+    return size * -(-chains // (size * threads)) <= gain * -(-chains // threads)
 
 
 def _grain(

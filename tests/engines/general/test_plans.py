@@ -113,6 +113,33 @@ def test_bundles_and_stacks_change_no_bit(
 
 
 @pytest.mark.kernels
+@pytest.mark.parametrize(
+    ("name", "moves", "parts", "replicas", "swaps"),
+    [
+        ("hubs", "glauber", 1, 23, True),
+        ("dense", "glauber", 1, 23, False),
+        ("whole weights", "glauber", 3, 3, False),
+        ("small", "glauber", 2, 3, True),
+        pytest.param("gaussian", "metropolis", 2, 23, True, marks=pytest.mark.slow),
+    ],
+)
+def test_chains_in_a_hosts_lanes_change_no_bit(
+    kernel_backend, monkeypatch, name, moves, parts, replicas, swaps
+):
+    if kernel_backend.block_threads(2) > 1:
+        pytest.skip("only for blocks of one thread")
+    force(monkeypatch, width=4, bundles=16, depth=1, parts=parts, across=True)
+    assert_joint_run_equals_reference(kernel_backend, name, moves, 3, replicas, swaps)
+
+
+def test_many_chains_share_a_hosts_vectors():
+    model, backend = MODELS["dense"](), select_backend("cpu", 1)
+    layout = SlotLayout(model, by_colour=True)
+    plans = (plan.plan(backend, model, MOVES["glauber"], layout, n) for n in (4, 40, 100))
+    assert [one.across for one in plans] == [False, True, True]
+
+
+@pytest.mark.kernels
 @pytest.mark.parametrize("cluster_parts", [0, 3])
 @pytest.mark.parametrize("name", ["gaussian", "hubs"])
 def test_launches_for_the_phases_change_no_bit(kernel_backend, monkeypatch, name, cluster_parts):
