@@ -22,6 +22,7 @@ constexpr u32 WIDTH = 16, DEPTH = 8, CHAINS = WIDTH * DEPTH, WORDS = WIDTH / LAN
 
 struct Extent {
     u32 sites;
+    u32 entries;
     u32 colours;
     u32 levels;
     u32 parts;
@@ -106,8 +107,13 @@ INLINE void add_shared(const Landscape& model, i64* total, i64 value) {
 }
 
 template <class Visit> INLINE void for_each_site(u32 sites, Share share, Visit visit) {
-    auto [first, last] = Slice(0, sites, share);
-    for (u32 site = first + threadIdx.x; site < last; site += blockDim.x) visit(site);
+    auto [first, last] = Slice(0, afresh(sites), share);
+    for (u32 site = first + afresh(threadIdx.x); site < last; site += blockDim.x) visit(site);
+}
+
+template <class Visit> INLINE void at_each_site(const Landscape& model, Team& team, Visit visit) {
+    u32 parts = model.size.parts;
+    team.phase(parts, [&](u32 part) INLINED { for_each_site(model.size.sites, {part, parts}, visit); });
 }
 
 // The chains of one search. `energies` has half of each one's H, less that of all spins up, and
@@ -152,49 +158,81 @@ struct Sweeper {
         }
     }
 
+    // What a site's update reads besides its edges. It is loaded first, while those are under way.
+    struct Own {
+        u64 at;
+        Pair row;
+        Word down, best;
+    };
+
+    INLINE Own own(u32 site) const {
+        u64 at = u64(site) * WIDTH + lane;
+        Word best = any(improved) ? load_bytes(chains.best + at) : splat(0);
+        return {at, load_pair(model.rows, site), load_bytes(chains.spins + at), best};
+    }
+
+    // On a GPU, brings an entry that is soon wanted into the nearest cache. The value is of no use,
+    // but `decide` takes it, or the load would be dropped.
+    INLINE u32 fetch_early(u32 entry) const {
+#ifdef __CUDACC__
+        return model.end_of(lesser(entry, model.size.entries - 1));
+#else
+        return 0;
+#endif
+    }
+
     // A spin flips if its cost times the rate is below -log2 of a uniform number. That logarithm is
     // the float's own bits, which are linear between powers of 2 and the same on every device.
     // The first sweep has no rate, and flips half of the spins.
-    INLINE void decide(u32 site, const Word (&fields)[DEPTH]) {
-        auto [all_up, unit] = load_pair(model.rows, site);
-        u64 at = u64(site) * WIDTH + lane;
-        Word down = load_bytes(chains.spins + at), flips = splat(0);
-        if (any(improved)) store_bytes(chains.best + at, blend(improved, down, load_bytes(chains.best + at)));
-        Random<Word> random = stream.draw(count_from(at));
+    INLINE void decide(const Own& site, const Word (&fields)[DEPTH], u32 fetched) {
+        auto [all_up, unit] = site.row;
+        Word flips = splat(fetched >> 31);
+        if (any(improved)) store_bytes(chains.best + site.at, blend(improved, site.down, site.best));
+        Random<Word> random = stream.draw(count_from(site.at));
         u32 log_of_one = same_bits<u32>(stream.step ? 0x1p16f : 0x1p15f);
-        u32 factor = model.size.byte_run ? -2 * (model.size.quantum >> highest_bit(unit)) : 1;
+        u32 factor = model.size.byte_run ? -2 * i32(model.size.quantum >> highest_bit(unit)) : 1;
         float own_rate = rate * to_real(unit);
         UNROLL
         for (u32 k = 0; k < DEPTH; ++k) {
             Word uniform = (k < 4 ? random.word[k % 4] & 0xffff : random.word[k % 4] >> 16) | 1;
-            Word field = fields[k] * factor + all_up, cost = (down & 1 << k) != 0 ? -field : field;
+            Word field = fields[k] * factor + all_up, cost = (site.down & 1 << k) != 0 ? -field : field;
             Flags flip = to_real(cost) * own_rate < to_real(log_of_one - same_bits<Word>(to_real(uniform)));
             flips = flip ? flips | 1 << k : flips;
             changes[k].add(flip ? cost : splat(0), unit);
         }
-        store_bytes(chains.spins + at, down ^ flips);
+        store_bytes(chains.spins + site.at, site.down ^ flips);
     }
 
-    INLINE void update(u32 site) {
-        Word fields[DEPTH] = {};
-        add_edges(fields, model.starts[site], model.starts[site + 1], 1);
-        decide(site, fields);
+    // Updates every `stride`th site from `site` on.
+    INLINE void update(u32 site, u32 end, u32 stride) {
+        if (site >= end) return;
+        for (u32 first = model.starts[site], last = model.starts[site + 1]; site < end; site += stride) {
+            u32 next = lesser(site + stride, end - 1), next_first = model.starts[next], next_last = model.starts[next + 1];
+            Own loaded = own(site);
+            u32 fetched = fetch_early(first + stride * (last - first) + 4 * lane);
+            Word fields[DEPTH] = {};
+            add_edges(fields, first, last, 1);
+            decide(loaded, fields, fetched);
+            first = next_first, last = next_last;
+        }
     }
 
 #ifdef THREADED_BLOCKS
     // Each of the block's crews sums some of the edges. `sums` is zero before and after.
     INLINE void update_together(u32 site, u32 crew, u32 crews, u32* sums) {
+        Own loaded = crew == 0 ? own(site) : Own{};
+        u32 last = model.starts[site + 1], fetched = fetch_early(last + 4 * threadIdx.x);
         Word fields[DEPTH] = {};
         if (crew < crews) {
-            add_edges(fields, model.starts[site] + crew, model.starts[site + 1], crews);
+            add_edges(fields, model.starts[site] + crew, last, crews);
             UNROLL
-            for (u32 k = 0; k < DEPTH; ++k) block_add(sums + k * WIDTH + lane, fields[k]);
+            for (u32 k = 0; k < DEPTH; ++k) block_add(sums + k * WIDTH + lane, fields[k] + (fetched >> 31));
         }
         __syncthreads();
         if (crew == 0) {
             UNROLL
             for (u32 k = 0; k < DEPTH; ++k) fields[k] = sums[k * WIDTH + lane], sums[k * WIDTH + lane] = 0;
-            decide(site, fields);
+            decide(loaded, fields, 0);
         }
         __syncthreads();
     }
@@ -229,7 +267,7 @@ PHASE void sweep(const Landscape& model, Chains chains, Stream stream, float rat
             begin = hubs;
 #endif
             auto [first, last] = Slice(begin, end, share);
-            for (u32 site = crew < crews ? first + crew : last; site < last; site += crews) sweeper.update(site);
+            if (crew < crews) sweeper.update(first + crew, last, crews);
             __syncthreads();
         }
         sweeper.hand_in();
@@ -296,22 +334,17 @@ struct Crossing {
         add_shared(model, costs + domain, cost);
     }
 
-    template <class Visit> INLINE void at_each_site(Team& team, Visit visit) const {
-        u32 parts = model.size.parts;
-        team.phase(parts, [&](u32 part) INLINED { for_each_site(model.size.sites, {part, parts}, visit); });
-    }
-
     // `other(site)` is 1 where the other state is down. Ties go to it, which gives later ones a chance.
     template <class Other> INLINE void take_from(Team& team, Other other) const {
         u32 parts = model.size.parts;
-        at_each_site(team, [&](u32 site) INLINED {
+        at_each_site(model, team, [&](u32 site) INLINED {
             state[site] |= (state[site] ^ other(site)) << 1, forest[site] = site, costs[site] = 0;
         });
         team.phase(parts, [&](u32 part) INLINED { join({part, parts}); });
         KEEP_ROLLED
         for (u32 kind = 2; kind <= 2; kind -= 2) {
             team.phase(parts, [&](u32 part) INLINED { weigh(kind, {part, parts}); });
-            at_each_site(team, [&](u32 site) INLINED {
+            at_each_site(model, team, [&](u32 site) INLINED {
                 u32 bits = state[site], flip = ((bits & 2) == kind) & (costs[forest[site]] < i64(kind / 2));
                 state[site] = (bits ^ flip) & (kind | 1);
             });
@@ -337,25 +370,23 @@ struct Crossing {
 // Takes each slot's search up to so many steps further. Its plan has its number, the steps made,
 // its sweeps and its crossings. The steps are those sweeps, one that picks the lowest chain, the
 // crossings with the next lowest, and one that measures the outcome. `rates` are floats.
-LARGE_KERNEL anneal(Extent size, const u32* starts, const u32* entries, const u32* rows, const u32* colours,
+KERNEL anneal(Extent size, const u32* starts, const u32* entries, const u32* rows, const u32* colours,
               const i64* weights, const i64* fields, const u32* rates, u32 key0, u32 key1, u32 steps,
               const u32* plans, u8* spins, u8* best, u8* marks, i64* energies, u8* states,
               u32* forests, i64* costs, u64* counters) {
     const Landscape model{size, starts, entries, rows, colours, weights, fields};
     Team team(counters, size.parts);
-    const u64 slot = team.number, first = slot * size.sites;
-    const u32 *plan = plans + 4 * slot, sweeps = plan[2], parts = size.parts;
-    const Chains chains{spins + first * WIDTH, best + first * WIDTH, marks + slot * (WIDTH + CHAINS),
-                        energies + slot * (2 * CHAINS + 1)};
-    const Crossing crossing{model, states + first, forests + first, costs + first};
-    u8* order = chains.improved + WIDTH;
-
-    auto best_of = [&](u32 place, u32 site) INLINED -> u32 {
-        return chains.best[u64(site) * WIDTH + order[place] % WIDTH] >> order[place] / WIDTH & 1;
+    const u32 *plan = plans + 4 * team.number, sweeps = plan[2], parts = size.parts;
+    // Worked out where they are used, since the sweeps have no registers to spare.
+    auto own_chains = [&]() INLINED {
+        u64 slot = afresh(team.number), first = slot * size.sites * WIDTH;
+        return Chains{spins + first, best + first, marks + slot * (WIDTH + CHAINS), energies + slot * (2 * CHAINS + 1)};
     };
+
     u32 step = plan[1], stop = lesser(step + steps, sweeps + plan[3] + 2);
     if (step == 0) {
-        crossing.at_each_site(team, [&](u32 site) INLINED {
+        const Chains chains = own_chains();
+        at_each_site(model, team, [&](u32 site) INLINED {
             for (u32 lane = 0; lane < WIDTH; ++lane) chains.spins[u64(site) * WIDTH + lane] = 0;
         });
         team.phase(1, [&](u32) INLINED {
@@ -370,14 +401,22 @@ LARGE_KERNEL anneal(Extent size, const u32* starts, const u32* entries, const u3
         u32 span = parts == 1 ? size.colours : 1;
         for (u32 colour = 0; colour < size.colours; colour += span)
             team.phase(parts, [&](u32 part) INLINED {
-                sweep(model, chains, stream, rate, colour, colour + span, {part, parts});
+                sweep(model, own_chains(), stream, rate, colour, colour + span, {part, parts});
             });
-        team.phase(1, [&](u32) INLINED { judge(chains, step == 0); });
+        team.phase(1, [&](u32) INLINED { judge(own_chains(), step == 0); });
     }
+
+    const Chains chains = own_chains();
+    const u64 first = u64(afresh(team.number)) * size.sites;
+    const Crossing crossing{model, states + first, forests + first, costs + first};
+    u8* order = chains.improved + WIDTH;
+    auto best_of = [&](u32 place, u32 site) INLINED -> u32 {
+        return chains.best[u64(site) * WIDTH + order[place] % WIDTH] >> order[place] / WIDTH & 1;
+    };
     for (; step < stop; ++step) {
         if (step == sweeps) {
             team.phase(1, [&](u32) INLINED { rank(chains.energies + CHAINS, order); });
-            crossing.at_each_site(team, [&](u32 site) INLINED {
+            at_each_site(model, team, [&](u32 site) INLINED {
                 for (u32 lane = 0; lane < WIDTH; lane += LANES) {
                     u8 *own = chains.best + u64(site) * WIDTH + lane, *last = chains.spins + u64(site) * WIDTH + lane;
                     store_bytes(own, blend(load_bytes(chains.improved + lane), load_bytes(last), load_bytes(own)));

@@ -317,7 +317,7 @@ class GroundStateJob(TableJob):
         return _Tally(self._model, self._goal, arrays["spins"].ravel(), **counts)
 
     def _loads(self, landscape: Landscape) -> list[Any]:
-        return [sweep_load(landscape, _in_a_doubling(landscape.sites))]
+        return [sweep_load(landscape, min(_in_a_doubling(landscape.sites), SEARCH_REPEATS))]
 
     def _require_memory(self, landscape: Landscape, backend: Backend) -> int:
         searches = 1 + 4 * _in_a_doubling(landscape.sites)

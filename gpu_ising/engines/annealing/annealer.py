@@ -59,9 +59,13 @@ def search_key(model: Model, seed: int) -> Words:
 
 
 def sweep_load(landscape: Landscape, searches: int) -> Load:
-    """A sweep of so many searches."""
-    work = landscape.weights.nnz + _EDGES_IN_A_SITE * landscape.sites
-    return Load(searches * work, max(searches, work / 1e5), searches * work / 100, 20_000)
+    """A sweep of so many searches. The figures are rough."""
+    work, phases = (
+        landscape.weights.nnz + _EDGES_IN_A_SITE * landscape.sites,
+        len(landscape.colours),
+    )
+    threads = max(searches, work / phases / 2**15)
+    return Load(1.5 * searches * work, threads, searches * work / 70, 20_000 + 2_000 * phases)
 
 
 class Annealer(ABC):
@@ -161,9 +165,11 @@ class KernelAnnealer(Annealer):
     ) -> None:
         xp, coarse, colours = backend.xp, landscape.coarse, landscape.colours
         work = (coarse.nnz + _EDGES_IN_A_SITE * landscape.sites) // (len(colours) - 1)
-        self._threads = backend.block_threads(work // 4)
-        blocks = backend.resident_blocks(self._threads, registers=255)
-        most_parts = max(1, min(blocks, 4 * work // backend.updates_per_task))
+        self._threads = backend.block_threads(2 * work)
+        blocks = backend.resident_blocks(self._threads)
+        # A GPU's block is slow by itself, so it is worth a barrier for less work.
+        grain = backend.updates_per_task // (4 if self._threads == 1 else 24)
+        most_parts = max(1, min(blocks, work // max(grain, 1)))
         slots = max(min(searches, blocks), min(4 * searches, blocks // most_parts), 1)
         self._parts, self._most_parts = min(blocks // slots, most_parts), most_parts
         super().__init__(landscape, key, backend, slots)
@@ -197,8 +203,8 @@ class KernelAnnealer(Annealer):
             forests, costs = (xp.empty((count, sites), kind) for kind in (np.uint32, np.int64))
             self._scratch = forests, costs, self._counters(count)
         colours = len(self.landscape.colours) - 1
-        size = {"sites": sites, "colours": colours, "levels": LEVELS, "parts": parts}
-        size |= self._in_bytes
+        size = {"sites": sites, "entries": self.landscape.weights.nnz, "colours": colours}
+        size |= {"levels": LEVELS, "parts": parts} | self._in_bytes
         grid = slots * parts, self._threads
         self._module.launch(kernel, *grid, size, *self._tables, *arguments, *self._scratch)
 
