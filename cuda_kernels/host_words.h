@@ -82,6 +82,8 @@ INLINE void multiply_wide(Word a, u32 b, Word& high, Word& low) {
 
 #else
 
+INLINE u32 nonzero_lanes(Word word) { return _mm256_movemask_ps((__m256)(word != 0)); }
+
 INLINE bool any(Word word) { return !_mm256_testz_si256((__m256i)word, (__m256i)word); }
 
 INLINE Word load_where(Flags wanted, const u32* at, Word otherwise) {

@@ -12,6 +12,7 @@ typedef bool Flags;  // the result of comparing Words
 INLINE Word splat(u32 value) { return value; }
 INLINE Word count_from(u32 first) { return first; }
 INLINE bool any(Word word) { return word != 0; }
+INLINE u32 nonzero_lanes(Word word) { return word != 0; }  // a bit for each
 INLINE Word count_bits(Word word) { return __popc(word); }
 INLINE u64 sum_lanes(Word word) { return word; }
 INLINE Word load(const u32* at) { return *at; }

@@ -36,12 +36,14 @@ struct Task {
 
 // A step is the cluster move if `clusters` is set, `sweeps` local sweeps, a measurement, swaps and
 // overlaps. Totals are [row][position][total], and if they are null a step ends after its moves.
+// With a `trail`, the first step is its number `trail_step`.
 STEPS_KERNEL graph_steps(const u32* layout_words, const u32* edges, const u32* neighbours,
                          const u32* rows, const u8* pattern, const u32* modes, u32 fourier_axes,
                          u8* spins, const u32* keys, const u64* rates, Batch batch, const u64* gaps,
                          u64* log, const u64* powers, const u32* flips, u32* work, u8* bonds,
                          Shape shape, u64 first_step, u32 first_row, u32 steps, u32 clusters,
-                         u32 sweeps, u64* counters, u64* totals, u8* held) {
+                         u32 sweeps, u64* counters, u64* totals, u8* held, u32* trail,
+                         u32 trail_step) {
     const Probes probes{pattern, modes, fourier_axes};
     const Replicas replicas{batch, gaps, log};
     Team team(counters, shape.team_blocks);
@@ -146,7 +148,7 @@ STEPS_KERNEL graph_steps(const u32* layout_words, const u32* edges, const u32* n
                                      own_totals() + u64(position) * probes.totals());
                 });
             });
-        if (totals && batch.overlaps)
+        if (totals && (batch.overlaps || trail))
             team.phase(tasks, [&](u32 task) INLINED {
                 const Layout layout(layout_words);
                 const Groups groups{spins, layout.pitch, afresh(shape.bundles)};
@@ -162,7 +164,13 @@ STEPS_KERNEL graph_steps(const u32* layout_words, const u32* edges, const u32* n
                 count_overlaps_across(layout, groups, group, share, batch.chains, pair, total);
 #else
                 groups.for_each_bundle(group, share, [&](const Bundle& bundle) INLINED {
-                    count_overlaps(layout, groups, bundle, batch.chains, pair, total);
+                    if (trail)
+                        leave_trail(
+                            groups, bundle, [&](u32 chain) INLINED { return pair(chain, 0); },
+                            {trail, batch.chains, layout.pitch / 32},
+                            trail_step + (afresh(row) - first_row));
+                    if (batch.overlaps)
+                        count_overlaps(layout, groups, bundle, batch.chains, pair, total);
                 });
 #endif
             });

@@ -1,6 +1,7 @@
 // Sums over a chain, in 64-bit integers, so that no order of addition changes them.
 
 #include "general/bundles.cuh"
+#include "trail.cuh"
 
 // The coarse and fine parts of -H, the up spins (the ghost too), and the spins off the pattern.
 // A cosine and a sine sum follow for each Fourier axis.
@@ -210,4 +211,33 @@ INLINE void count_overlaps(const Layout& layout, const Groups& groups, const Bun
     bundle.sum(values, [&](u32 k, u32, u64 sum) INLINED {
         if (bundle.position + k < chains) atomicAdd(total(bundle.position + k), sum);
     });
+}
+
+// Takes the bundle's positions for the numbers of chains. Writes the spins at `position(chain)`
+// into a step of the trail.
+template <class Position>
+INLINE void leave_trail(const Groups& groups, const Bundle& bundle, Position position,
+                        const TrailOf<u32>& trail, u32 step) {
+    if (bundle.crew.rank >= bundle.crew.size) return;
+    auto [first, last] = Slice(0, trail.words, bundle.share);
+    KEEP_ROLLED
+    for (u32 chain = bundle.position; chain < lesser(bundle.position + WIDTH, trail.chains); ++chain) {
+        const u8* spins = groups[position(chain)].first;
+        u32 k = u64(spins) % WIDTH, *own = trail.first_word(step, chain);
+        const BundleReader reader{(const u32*)(spins - k), bundle.side_by_side};
+        KEEP_ROLLED
+        for (u32 word = first + bundle.crew.rank; word < last; word += bundle.crew.size) {
+            u32 up = 0;
+            KEEP_ROLLED
+            for (u32 half = 0; half < 32; half += 16) {
+                UNROLL
+                for (u32 bit = 0; bit < 16; bit += LANES) {
+                    u32 slot = 32 * word + half + bit;
+                    Word read = WIDTH == 1 ? load_bytes(spins + slot) : member(reader.from(slot), k);
+                    up |= u32(nonzero_lanes(read)) << bit << half;
+                }
+            }
+            own[u64(word) * STRETCH] = up;
+        }
+    }
 }

@@ -75,11 +75,12 @@ LARGE_KERNEL cell_measure(Cells cells, Flat flat, u32 parts, const u32* tables, 
 }
 
 // A step is `sweeps` heat-bath sweeps, and a measurement if `totals` is given, with the swaps and
-// overlaps that `batch` asks for. `bundled` and its tables describe the copies.
+// overlaps that `batch` asks for. `bundled` and its tables describe the copies. With a `trail`, whose
+// words are those of the planes without their spares, the first step is its number `trail_step`.
 LARGE_KERNEL cell_steps(Cells cells, Teams teams, u64* counters, Flat flat, const u32* tables, Flat bundled,
                         const u32* bundled_tables, u32* spins, const u32* keys, const u64* probabilities,
                         u64 first_step, u32 steps, u32 sweeps, const u32* pattern, const u32* modes, u64* totals,
-                        Batch batch, const u64* gaps, u64* log, Energies energies) {
+                        Batch batch, const u64* gaps, u64* log, Energies energies, u32* trail, u32 trail_step) {
     Replicas replicas{batch, gaps, log};
     StepTeam<Chain, Cells> team(cells, teams, replicas, counters);
     u32 together = teams.sweep_parts == 1 && !totals ? steps : 1, passes = sweeps * flat.planes;
@@ -118,6 +119,11 @@ LARGE_KERNEL cell_steps(Cells cells, Teams teams, u64* counters, Flat flat, cons
                 count += count_bits(load(own + word) ^ load(other + word));
             add_to_total(total, sum_lanes(count));
         });
+        if (trail)
+            team.leave_trail(row, {trail, batch.chains, flat.planes * flat.words}, trail_step + row,
+                             [&](const Chain& chain, u32 word) INLINED {
+                                 return chain.planes(spins)[word / flat.words * flat.pitch + word % flat.words];
+                             });
     }
     team.disband();
 }

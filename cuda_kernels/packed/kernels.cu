@@ -87,11 +87,14 @@ KERNEL torus_jump(Torus torus, Teams teams, u64* counters, u32* spins, const u32
 // A step is a cluster move if there are CLUSTERS, `sweeps` Glauber sweeps, and a measurement if
 // `totals` is given, with the swaps and overlaps that `batch` asks for. `strength` and `field` are
 // the bits of |J| and h. `swept` is the torus as it is cut for half-sweeps.
+// With stored signs there may be a `trail`, in which the first step is number `trail_step`. Each of
+// its words holds `joined` short ones of the planes.
 template <bool CLUSTERS>
 INLINE void run_steps(const Torus& torus, const Teams& teams, u64* counters, const Torus& swept, u32* spins,
                       const u32* signs, const u32* keys, const u64* probabilities, u64 first_step, u32 steps,
                       u32 sweeps, const u32* modes, u64* totals, const Batch& batch, const u64* gaps, u64* log,
-                      u64 strength, u64 field, const Flat& flat, const u32* tables, const Clusters& all = {}) {
+                      u64 strength, u64 field, const Flat& flat, const u32* tables, u32* trail, u32 trail_step,
+                      u32 joined, const Clusters& all = {}) {
     Replicas replicas{batch, gaps, log};
     ChainTeam team(torus, teams, replicas, counters);
     u32 together = FLAT && !CLUSTERS && !totals ? steps : 1;
@@ -128,6 +131,14 @@ INLINE void run_steps(const Torus& torus, const Teams& teams, u64* counters, con
             count_differences(torus, chain.share, chain.planes(spins), spins + partner * plane_words(torus),
                               total);
         });
+        if (COUPLING_SIGN == 0 && trail)
+            team.leave_trail(row, {trail, batch.chains, u32(plane_words(torus)) >> highest_bit(joined)},
+                             trail_step + row, [&](const Chain& chain, u32 word) INLINED {
+                                 const u32* own = chain.planes(spins) + word * joined;
+                                 u32 bits = 0;
+                                 for (u32 k = 0; k < joined; ++k) bits |= own[k] << (32 * k >> highest_bit(joined));
+                                 return bits;
+                             });
     }
     team.disband();
 }
@@ -135,10 +146,10 @@ INLINE void run_steps(const Torus& torus, const Teams& teams, u64* counters, con
 GLAUBER_KERNEL torus_steps(Torus torus, Teams teams, u64* counters, Torus swept, u32* spins, const u32* signs,
                            const u32* keys, const u64* probabilities, u64 first_step, u32 steps, u32 sweeps,
                            const u32* modes, u64* totals, Batch batch, const u64* gaps, u64* log, u64 strength,
-                           u64 field, Flat flat, const u32* tables, u32* bonds, Code* codes,
-                           u64* forest, u32* slots_used) {
+                           u64 field, Flat flat, const u32* tables, u32* trail, u32 trail_step, u32 joined,
+                           u32* bonds, Code* codes, u64* forest, u32* slots_used) {
     run_steps<true>(torus, teams, counters, swept, spins, signs, keys, probabilities, first_step, steps,
-                    sweeps, modes, totals, batch, gaps, log, strength, field, flat, tables,
+                    sweeps, modes, totals, batch, gaps, log, strength, field, flat, tables, trail, trail_step, joined,
                     {bonds, codes, forest, slots_used});
 }
 
@@ -146,7 +157,7 @@ GLAUBER_KERNEL torus_steps(Torus torus, Teams teams, u64* counters, Torus swept,
 GLAUBER_KERNEL torus_sweeps(Torus torus, Teams teams, u64* counters, Torus swept, u32* spins, const u32* signs,
                             const u32* keys, const u64* probabilities, u64 first_step, u32 steps, u32 sweeps,
                             const u32* modes, u64* totals, Batch batch, const u64* gaps, u64* log, u64 strength,
-                            u64 field, Flat flat, const u32* tables) {
+                            u64 field, Flat flat, const u32* tables, u32* trail, u32 trail_step, u32 joined) {
     run_steps<false>(torus, teams, counters, swept, spins, signs, keys, probabilities, first_step, steps,
-                     sweeps, modes, totals, batch, gaps, log, strength, field, flat, tables);
+                     sweeps, modes, totals, batch, gaps, log, strength, field, flat, tables, trail, trail_step, joined);
 }

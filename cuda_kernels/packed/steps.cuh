@@ -2,6 +2,7 @@
 
 #include "replicas.cuh"
 #include "team.cuh"
+#include "trail.cuh"
 #include "packed/bundles.cuh"
 
 // How a launch of many steps is cut into teams and tasks.
@@ -59,6 +60,15 @@ template <class Chain, class Lattice> struct StepTeam : Team {
                 count_differences(chain, u64(replicas.position(row + 1, replicas.partner(chain.number))),
                                   replicas.differing(row + 1, chain.number));
             });
+    }
+
+    // After `join_replicas`, writes each word_of(chain, word) into a step of the trail.
+    template <class Read> INLINE void leave_trail(u32 row, const TrailOf<u32>& trail, u32 step, Read word_of) {
+        share_walks(row + 1, [&](const Chain& chain) INLINED {
+            u32 *own = trail.first_word(step, chain.number), end = chain.share.end(trail.words);
+            for (u32 word = chain.share.begin(trail.words) + threadIdx.x; word < end; word += blockDim.x)
+                own[u64(word) * STRETCH] = word_of(chain, word);
+        });
     }
 
     // The sweeps of `steps` steps on flat planes, and then measure(chain) with the whole chain as its

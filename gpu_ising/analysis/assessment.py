@@ -10,7 +10,7 @@ from gpu_ising.analysis.binning import Bins, Floats, StoredSeries, as_replicas, 
 from gpu_ising.analysis.correlation import Autocorrelation
 from gpu_ising.analysis.estimate import Estimate
 from gpu_ising.analysis.glass import connected_overlap, glass_susceptibility
-from gpu_ising.analysis.moments import Moments, measure, observable_names
+from gpu_ising.analysis.moments import Moments, beside, measure, observable_names
 from gpu_ising.analysis.rare_events import Excitation, effective_events, whole_reversal
 from gpu_ising.analysis.resampling import blocks_per_replica
 from gpu_ising.analysis.reversal import Reversal, is_nearly_uniform, uneven_errors, widened
@@ -20,9 +20,10 @@ from gpu_ising.errors import InputError
 from gpu_ising.models.values import as_array, finite_number
 from gpu_ising.observables import leading, of_series, order_parameter
 from gpu_ising.observables.energy import ENERGY
-from gpu_ising.observables.fourier_mode import FOURIER_MODE
 from gpu_ising.observables.magnetization import MAGNETIZATION, SIGNED
 from gpu_ising.observables.observable import Observable, Role
+from gpu_ising.observables.overlap import OVERLAP
+from gpu_ising.observables.overlap_fluctuations import CONNECTED_OVERLAP
 
 _ORDERED = 0.99
 _HANDFUL = 10
@@ -74,7 +75,8 @@ def assess(
     name is judged likewise, and its mean is estimated.
 
     With `uniform_field`, the value of h, each sample is averaged exactly with its reversal. With
-    the lattice's `side` and a series "fourier_mode", the correlation length is estimated too.
+    the lattice's `side` and a series "fourier_mode" or "overlap_mode", the correlation length is
+    estimated too.
 
     Errors allow for unseen flips of one spin, for `excitations`, for `domains` as far as they are
     ordered, and for the reversal of all spins against an `ordering_field`, the mean along the
@@ -181,15 +183,17 @@ def assess(
         whole = whole_reversal(n_sites, beta * ordering_field, means[MAGNETIZATION], means[order])
         unseen[SIGNED] = worst(unseen[SIGNED], whole)
     events = {observable: effective_events(kept[observable]) for observable in judged}
+    if has_field and OVERLAP in kept and CONNECTED_OVERLAP not in kept:
+        from_overlaps = derived(connected_overlap, rows[OVERLAP.series])
+        kept[CONNECTED_OVERLAP] = bin_series(from_overlaps, start=start).after(cut)
     estimates, moments = _estimate(kept, autocorrelations, n_sites, side, beta, events, unseen)
     if uniform_field and unevenness:
         size = estimates[MAGNETIZATION.mean].value
         bounds = uneven_errors(within, size, uniform_field, unevenness, n_sites, beta)
         for name, bound in bounds.items():
             estimates[name] = Estimate(estimates[name].value, estimates[name].error + bound)
-    for one in paired if has_field else ():
-        names = [each.name for each in one.estimates if each.connected]
-        connected = bin_series(derived(connected_overlap, rows[one.series]), start=start).after(cut)
+    if connected := kept.get(CONNECTED_OVERLAP):
+        names = [each.name for each in OVERLAP.estimates if each.connected]
         n_blocks = blocks_per_replica(1, connected.n_steps, autocorrelations.values())
         response = glass_susceptibility(connected, n_blocks, n_sites, worst(*scaled(1)))
         estimates |= dict.fromkeys(names, response)
@@ -224,12 +228,19 @@ def _estimate(
     estimates: dict[str, Estimate] = {}
     moments, order = {}, kept[order_parameter(list(kept))]
     for observable, bins in kept.items():
+        if not observable.estimates:
+            continue
         rows = bins.pooled() if observable.paired else bins
         n_blocks = blocks_per_replica(rows.n_replicas, rows.n_steps, autocorrelations.values())
+        at_zero = None
+        if observable.is_mode:
+            connected = kept.get(CONNECTED_OVERLAP) if observable.paired else None
+            own = (connected or order).pooled() if observable.paired else order
+            at_zero = beside(own.merged(n_blocks), n_sites, side, squared=bool(connected))
         found, thermal = measure(
             observable,
             rows.merged(n_blocks),
-            order.merged(n_blocks) if observable.role is Role.AUXILIARY else None,
+            at_zero,
             n_samples=bins.n_replicas * bins.n_steps,
             n_sites=n_sites,
             side=side,
@@ -240,6 +251,6 @@ def _estimate(
         estimates |= found
         if observable.role is Role.ORDER:
             moments[observable.binder] = thermal
-        elif observable == FOURIER_MODE:
+        elif observable.is_mode:
             moments[observable.mean] = thermal
     return estimates, moments

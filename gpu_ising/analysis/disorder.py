@@ -12,8 +12,9 @@ from gpu_ising.analysis.moments import Moments
 from gpu_ising.analysis.resampling import covariance, replicates
 from gpu_ising.checks import instances_of
 from gpu_ising.errors import InputError
-from gpu_ising.observables.fourier_mode import FOURIER_MODE, correlation_length, is_a_length
-from gpu_ising.observables.observable import Floats, binder
+from gpu_ising.observables import built_in
+from gpu_ising.observables.fourier_mode import correlation_length
+from gpu_ising.observables.observable import Floats, Observable, binder
 
 _STEP = 1e-7  # relative, for slopes
 
@@ -40,14 +41,15 @@ def average_realisations(assessments: Sequence[Assessment], side: int | None = N
     else:
         for name in first.estimates:
             estimates[name] = _average([one.estimates[name] for one in assessments])
-        for name in first.moments.keys() - {FOURIER_MODE.mean}:
+        modes = {one.mean: one for one in built_in() if one.is_mode}
+        for name in first.moments.keys() - modes.keys():
             estimates[name] = _average_ratio(
                 [one.moments[name] for one in assessments],
                 binder,
                 bound=_thermal_error([one.estimates[name] for one in assessments]),
             )
-        if FOURIER_MODE.mean in estimates:
-            estimates[FOURIER_MODE.mean] = _average_length(assessments, side)
+        for name in modes.keys() & estimates.keys():
+            estimates[name] = _average_length(modes[name], assessments, side)
     return Assessment(
         converged=not failed,
         reason=reason,
@@ -72,12 +74,14 @@ def _average(estimates: Sequence[Estimate]) -> Estimate:
     return Estimate(float(values.mean()), max(spread, _thermal_error(estimates)))
 
 
-def _average_length(assessments: Sequence[Assessment], side: int | None) -> Estimate:
-    moments = [one.moments.get(FOURIER_MODE.mean) for one in assessments]
+def _average_length(
+    mode: Observable, assessments: Sequence[Assessment], side: int | None
+) -> Estimate:
+    moments = [one.moments.get(mode.mean) for one in assessments]
     if side and all(moments):
         formula = partial(correlation_length, side=side)
         length = _average_ratio(list(filter(None, moments)), formula, bound=0)
-        if is_a_length(*length, side):
+        if mode.is_meaningful and mode.is_meaningful(*length, side):
             return length
     return Estimate(math.nan, math.nan)
 

@@ -13,8 +13,8 @@ from gpu_ising.analysis.binning import Bins, Floats
 from gpu_ising.analysis.estimate import Estimate
 from gpu_ising.analysis.rare_events import Excitation
 from gpu_ising.analysis.resampling import block_replicates, covariance
+from gpu_ising.observables.overlap_fluctuations import LEAST_REPLICAS
 
-LEAST_REPLICAS = 4
 # The bins of the overlap's distribution P(q).
 OVERLAP_EDGES = np.linspace(-1, 1, 65)
 

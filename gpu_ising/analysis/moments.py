@@ -38,7 +38,7 @@ def observable_names(series_names: Iterable[str], has_field: bool) -> tuple[str,
 def measure(
     observable: Observable,
     blocks: Bins,
-    order: Bins | None,
+    order: Averages | None,
     *,
     n_samples: int,
     n_sites: int,
@@ -47,7 +47,7 @@ def measure(
     events: float,
     unseen: Excitation,
 ) -> tuple[dict[str, Estimate], Moments]:
-    """Jackknife an observable's estimates over `blocks`, beside like blocks of the `order`.
+    """Jackknife an observable's estimates over `blocks`, and a mode's `beside` those of the order.
 
     The variance rests on so many `events`. No error is smaller than the shift that the `unseen`
     excitation could cause, which is what bounds a series that never moves.
@@ -78,7 +78,7 @@ def measure(
         second=variance + mean * mean,
         fourth=fourth,
         fluctuation=lambda power: n_sites * beta**power * variance,
-        order=order and _beside(order, n_sites, side),
+        order=order,
     )
 
     estimates = {}
@@ -91,15 +91,18 @@ def measure(
         estimates[quantity.name] = Estimate(float(values[0]), float(error))
     if (test := observable.is_meaningful) and not test(*estimates[observable.mean], side or 0):
         estimates = dict.fromkeys(estimates, Estimate(math.nan, math.nan))
-    x2, x4 = (averages.order.second, mean) if order else (averages.second, fourth)
+    x2, x4 = (order.second, mean) if order else (averages.second, fourth)
     x2, x4 = x2[:-1], x4[:-1]
     spreads = covariance(x2, x2), covariance(x4, x4), covariance(x2, x4)
     return estimates, Moments(float(x2[0]), float(x4[0]), *spreads)
 
 
-def _beside(order: Bins, n_sites: int, side: int | None) -> Averages:
-    """The order parameter's averages, with the full sample again where the shifted one stands."""
+def beside(order: Bins, n_sites: int, side: int | None, *, squared: bool = False) -> Averages:
+    """The order parameter's averages, with the full sample again where the shifted one stands.
+
+    A `squared` series stands for the order parameter's square.
+    """
     resampled = block_replicates(order)
     deviation, square, fourth = np.column_stack([resampled, resampled[:, 0]])
-    second = square + order.origin * (2 * deviation + order.origin)
-    return Averages(n_sites, side, order.origin + deviation, second, fourth)
+    mean, second = order.origin + deviation, square + order.origin * (2 * deviation + order.origin)
+    return Averages(n_sites, side, mean, mean if squared else second, fourth)

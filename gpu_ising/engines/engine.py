@@ -22,6 +22,7 @@ Indices = NDArray[np.intp]
 Integers = NDArray[np.int64]
 
 JUMP_INTERVAL = 16
+TRAIL_STRETCH = 32
 # Of sites, and of edges, in the engines that list them.
 MAX_GRAPH_SIZE = 2**28
 
@@ -70,6 +71,19 @@ class JointRecord(NamedTuple):
     overlap: Floats | None
 
 
+class Trail(NamedTuple):
+    """The spins after each of so many steps, as in cuda_kernels/trail.cuh."""
+
+    words: Array  # uint32 (stretch, chain, word, step in the stretch)
+    first_step: int
+    steps: int
+
+    def after(self, step: int) -> Array:
+        """A view of the words of one step, (chain, word)."""
+        stretch, place = divmod(step - self.first_step, TRAIL_STRETCH)
+        return self.words[stretch, :, :, place]
+
+
 class ModelBatch(NamedTuple):
     """Models with one `Engine.batch_key`, and the one that each chain samples.
 
@@ -100,6 +114,8 @@ class Engine(ABC):
     batch: ModelBatch | None = None
     # Set it before `assign` too, if the model will be replaced.
     changing = False
+    # Only for an engine with a `trail_layout`. It fills it as it records, after each step's swaps.
+    trail: Trail | None = None
 
     def __init__(self, model: Model, moves: Moves, backend: Backend) -> None:
         self.model = model
@@ -231,6 +247,11 @@ class Engine(ABC):
         """
         spins = self._xp.ascontiguousarray(self.spins())
         return spins.reshape(len(spins), -1, 1), None
+
+    @property
+    def trail_layout(self) -> tuple[int, NDArray[np.int32]] | None:
+        """The words of a chain in a `trail`, and each site's slot; None if it leaves no trail."""
+        return None
 
     def bit_planes(self) -> Array | None:
         """The spins themselves, if kernels hold them as `packed/layout.py` says."""

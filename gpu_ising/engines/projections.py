@@ -1,65 +1,179 @@
-"""An order parameter of any patterns, and its longest Fourier mode: cuda_kernels/projections.cu.
+"""Sums over the spins of every step, with any weights: cuda_kernels/projections.cu.
 
-The weights are whole numbers, so every backend gets the same bits in any order of addition.
+Chains leave a `Trail` of their spins, which is summed once for many steps. The weights are whole
+numbers, so every backend gets the same bits in any order of addition.
 """
 
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
 from functools import reduce
+from itertools import zip_longest
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gpu_ising.backends.backend import Array, Backend, KernelBackend
-from gpu_ising.engines.engine import MAX_GRAPH_SIZE, Floats
+from gpu_ising.backends.backend import KernelBackend
+from gpu_ising.backends.bits import as_words, pack_bits, unpack_bits
+from gpu_ising.backends.stream import Words
+from gpu_ising.engines.engine import (
+    MAX_GRAPH_SIZE,
+    TRAIL_STRETCH,
+    Engine,
+    Floats,
+    Indices,
+    Integers,
+    Trail,
+)
 from gpu_ising.errors import InputError
 from gpu_ising.models import Model
 
 KERNELS = "projections.cu"
 
+_MOST_WORDS, _MOST_SAMPLES = 2**22, 2**17
+# The time of a term over a stretch, in bit-packed spin updates.
+_TERM_COST = 64
+_THREADS, _TERMS_IN_A_CREW = 256, 64
 
-class Projection:
-    """Of a model's spins onto `patterns`, (component, site), and their waves along some axes."""
 
-    # Those of the engines' `Measurements` that it replaces.
-    TOTALS = "order", "fourier_mode"
+class Projection(ABC):
+    """Sums with the `rows` of weights, each (site,), and over the `edges`, (edge, end)."""
+
+    # What `totals` gives, by the names that observables have for their `measure`.
+    TOTALS: tuple[str, ...]
 
     def __init__(
-        self, model: Model, patterns: Floats, axes: tuple[int, ...], backend: Backend
+        self,
+        engine: Engine,
+        rows: Iterable[Floats],
+        unit: float,
+        edges: NDArray[np.int32] | None = None,
     ) -> None:
-        self._backend, self._components, self._axes = backend, len(patterns), len(axes)
-        self._unit = 2.0 ** (30 - np.frexp(abs(patterns).max())[1])
-        angles = 2 * np.pi / model.size * model.positions().T[list(axes)] if axes else ()
-        waves = [1.0, *(wave(angle) for angle in angles for wave in (np.cos, np.sin))]
-        weights = [np.rint(self._unit * wave * patterns).astype(np.int32) for wave in waves]
-        self._weights = backend.xp.asarray(np.concatenate(weights))
+        self._engine, self._backend, sites = engine, engine.backend, engine.model.n_sites
+        self._words, slots = engine.trail_layout or (-(-sites // 32), np.arange(sites))
+        self._scale, self._has_edges = unit * sites, edges is not None
+        weights = [np.rint(unit * row).astype(np.int32) for row in rows]
+        self._whole_sums = np.reshape([row.sum(dtype=np.int64) for row in weights], (-1, 1, 1))
+        edges = np.empty((0, 2), np.int32) if edges is None else edges
+        if not isinstance(self._backend, KernelBackend):
+            self._weights, self._edges = np.reshape(weights, (-1, sites)), edges
+            return
+        terms = [*_slot_terms(weights, slots, self._words), _edge_terms(slots[edges])]
+        starts = np.cumsum([0, *map(len, terms)], dtype=np.uint32)
+        self._terms = tuple(map(self._backend.xp.asarray, (np.concatenate(terms), starts)))
 
     @staticmethod
-    def memory_needed(model: Model, components: int, chains: int) -> int:
-        """Peak bytes, with those that the host needs to make the weights."""
+    def memory_needed(model: Model, components: int, chains: int, edges: int = 0) -> int:
+        """Peak bytes, with those that the host needs to make the terms."""
         if model.n_sites > MAX_GRAPH_SIZE:
             raise InputError(f"this order parameter takes at most 2^28 sites, not {model.name}")
         waves = 1 + 2 * len(model.like_axes)
-        return model.n_sites * (8 * (components + 2) * (waves + 2) + chains)
+        return model.n_sites * (16 * (components + 1) * (waves + 2) + 5 * chains) + 80 * edges
 
-    def new_sums(self, steps: int, chains: int) -> Array:
-        """They stay on the device, so that the host need not wait for them at each step."""
-        return self._backend.xp.zeros((steps, chains, len(self._weights)), np.uint64)
+    def room(self, chains: int) -> int:
+        """The most steps in a trail."""
+        steps = min(_MOST_WORDS // self._words, _MOST_SAMPLES) // chains
+        return TRAIL_STRETCH * max(steps // TRAIL_STRETCH, 1)
 
-    def add(self, spins: Array, sums: Array) -> None:
-        """Fill one step's sums."""
-        backend, (rows, sites) = self._backend, self._weights.shape
+    def new_trail(self, first_step: int, steps: int, chains: int) -> Trail:
+        shape = -(-steps // TRAIL_STRETCH), chains, self._words, TRAIL_STRETCH
+        return Trail(self._backend.xp.zeros(shape, np.uint32), first_step, steps)
+
+    def mark(self, trail: Trail, step: int) -> None:
+        """Add the engine's spins after a step, if it leaves no trail by itself."""
+        backend, spins = self._backend, self._engine.spins()
+        chains, sites = len(spins), self._engine.model.n_sites
         if not isinstance(backend, KernelBackend):
-            flat = spins.reshape(-1, sites).astype(np.int64)
-            sums[...] = (flat @ self._weights.T).view(np.uint64)
+            trail.after(step)[...] = as_words(np, pack_bits(np, spins.reshape(chains, -1) > 0))
             return
-        parts = backend.parts_for(sites, len(spins) * rows)
-        grid = len(spins) * rows * parts, backend.block_threads(sites)
-        arguments = backend.xp.ascontiguousarray(spins), self._weights, sites, rows, parts, sums
-        backend.module(KERNELS, {}).launch("project", *grid, *arguments)
+        parts = backend.parts_for(sites, chains)
+        grid = chains * parts, backend.block_threads(self._words)
+        arguments = backend.xp.ascontiguousarray(spins), sites, chains, step - trail.first_step
+        backend.module(KERNELS, {}).launch("mark", *grid, *arguments, parts, trail.words)
 
-    def totals(self, sums: Array) -> dict[str, Floats]:
-        """`order` and `fourier_mode`, each (step, chain)."""
-        whole = np.moveaxis(self._backend.to_host(sums).view(np.int64), -1, 0)
-        order, modes = np.split(whole / (self._unit * self._weights.shape[1]), [self._components])
-        # Added one by one: the order in which NumPy reduces depends on the array's shape.
-        length = order[0] if len(order) == 1 else np.sqrt(reduce(np.add, order * order))
-        power = {"fourier_mode": reduce(np.add, modes * modes) / self._axes} if self._axes else {}
-        return {"order": length} | power
+    @abstractmethod
+    def totals(self, trail: Trail, chains: Indices) -> dict[str, Floats]:
+        """Each (chain, step), for chains that are given as (temperature, replica)."""
+
+    def _sums(self, trail: Trail, pairs: Indices) -> Integers:
+        """What the kernel `project` gives for pairs of chains, (pair, 2): (row, pair, step)."""
+        backend, xp, rows = self._backend, self._backend.xp, len(self._whole_sums)
+        shape = rows + self._has_edges, len(pairs), trail.steps
+        if not isinstance(backend, KernelBackend):
+            sums, paired = np.empty(shape, np.int64), np.diff(pairs) != 0
+            for step in range(trail.steps):
+                up = unpack_bits(np, trail.after(trail.first_step + step), self._weights.shape[1])
+                marked = up[pairs[:, 0]] ^ up[pairs[:, 1]] & paired
+                sums[:rows, :, step] = self._weights @ marked.T.astype(np.int64)
+                sums[rows:, :, step] = np.count_nonzero(np.diff(marked[:, self._edges]), (1, 2))
+            return sums
+
+        (stretches, chains, *_), sums = trail.words.shape, xp.zeros(shape, np.uint64)
+        terms, tasks = len(self._terms[0]), stretches * len(pairs)
+        parts = backend.parts_for(_TERM_COST * terms, tasks)
+        counts = {"chains": chains, "words": self._words, "pairs": len(pairs), "rows": rows}
+        counts |= {"steps": trail.steps, "parts": parts}
+        useful = min(TRAIL_STRETCH * (1 + terms // _TERMS_IN_A_CREW), _THREADS)
+        grid = tasks * parts, backend.block_threads(useful)
+        arguments = trail.words, counts, xp.asarray(np.ascontiguousarray(pairs, np.uint32))
+        backend.module(KERNELS, {}).launch("project", *grid, *arguments, *self._terms, sums)
+        return backend.to_host(sums).view(np.int64)
+
+
+def _slot_terms(weights: list[NDArray[np.int32]], slots: Indices, words: int) -> Iterator[Words]:
+    """The kernel's `SlotTerm`s of each two rows."""
+    for rows in zip_longest(weights[::2], weights[1::2], fillvalue=0):
+        both = np.zeros((32 * words, 2), np.int32)
+        both[slots, 0], both[slots, 1] = rows
+        keys = both.view(np.int64).reshape(words, 32)
+        bits = np.argsort(keys).astype(np.uint32)
+        keys = np.take_along_axis(keys, bits, axis=1)
+        firsts = np.flatnonzero(np.insert(keys[:, 1:] != keys[:, :-1], 0, True, axis=1))
+        masks = np.bitwise_or.reduceat(1 << bits.ravel(), firsts)
+        own = keys.ravel()[firsts]
+        columns = (firsts // 32).astype(np.uint32), masks, own.view(np.uint32).reshape(-1, 2)
+        yield np.column_stack(columns)[own != 0]
+
+
+def _edge_terms(ends: Indices) -> Words:
+    """The kernel's `EdgeTerm`s, from the slots of each edge."""
+    distinct, times = np.unique(ends.astype(np.int64) @ [2**32, 1], return_counts=True)
+    own, other = np.divmod(distinct, 2**32)
+    terms = np.column_stack(
+        [own // 32, 1 << own % 32, other // 32, (other - own) % 32 + 32 * times]
+    )
+    terms = terms.astype(np.uint32)[np.lexsort(terms.T[[3, 2, 0]])]
+    kinds = terms[:, [0, 2, 3]]
+    firsts = np.flatnonzero(np.diff(kinds, axis=0, prepend=~kinds[:1]).any(axis=1))
+    terms[firsts, 1] = np.bitwise_or.reduceat(terms[:, 1], firsts)
+    return terms[firsts]
+
+
+def longest_waves(model: Model, axes: tuple[int, ...]) -> list[Floats]:
+    """The cosine and the sine of the longest wave along each axis, at the sites."""
+    angles = 2 * np.pi / model.size * model.positions().T[list(axes)] if axes else ()
+    return [wave(angle) for angle in angles for wave in (np.cos, np.sin)]
+
+
+def power(amplitudes: Iterable[Floats]) -> Floats:
+    """The sum of squares, one by one: the order in which NumPy reduces depends on the shape."""
+    return np.asarray(reduce(np.add, map(np.square, amplitudes)))
+
+
+class OrderProjection(Projection):
+    """Of the spins onto `patterns`, (component, site), and their waves along some axes."""
+
+    TOTALS = "order", "fourier_mode"
+
+    def __init__(self, engine: Engine, patterns: Floats, axes: tuple[int, ...]) -> None:
+        self._components, self._axes = len(patterns), len(axes)
+        waves = [1.0, *longest_waves(engine.model, axes)]
+        unit = 2.0 ** (30 - np.frexp(abs(patterns).max())[1])
+        super().__init__(engine, (wave * one for wave in waves for one in patterns), unit)
+
+    def totals(self, trail: Trail, chains: Indices) -> dict[str, Floats]:
+        whole = 2 * self._sums(trail, chains.reshape(-1, 1).repeat(2, axis=1)) - self._whole_sums
+        order, modes = np.split(whole / self._scale, [self._components])
+        length = order[0] if len(order) == 1 else np.sqrt(power(order))
+        return {"order": length} | (
+            {"fourier_mode": power(modes) / self._axes} if self._axes else {}
+        )

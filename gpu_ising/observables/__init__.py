@@ -58,7 +58,7 @@ def order_parameter(observables: Sequence[Observable]) -> Observable:
 
 def with_mean(name: str) -> Observable:
     """The built-in one whose mean has this name, as in a result's `order_parameter`."""
-    return next(one for one in built_in() if one.mean == name)
+    return next(one for one in built_in() if one.estimates and one.mean == name)
 
 
 def leading(observables: Sequence[Observable]) -> dict[str, Observable]:

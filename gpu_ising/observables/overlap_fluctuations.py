@@ -13,6 +13,8 @@ from gpu_ising.observables.observable import Observable, Quantity, Role, mean
 
 # In errors. The spread of a few dozen realisations leaves about ten at Tc, and fewer far above it.
 _CLEAR = 4
+# For the connected correlations in a field.
+LEAST_REPLICAS = 4
 
 
 def is_a_glass_length(value: ArrayLike, error: ArrayLike, side: float) -> NDArray[np.bool_]:
@@ -55,3 +57,23 @@ LINK_OVERLAP = Observable(
     paired=True,
     estimates=(Quantity("link_overlap", mean, "link overlap", r"link overlap $q_l$"),),
 )
+# In a field, what the overlap's mode is at k = 0: it has the mean chi_SG / N.
+CONNECTED_OVERLAP = Observable(
+    "connected_overlap",
+    "G_q",
+    Role.AUXILIARY,
+    rank=53,
+    measure="connected_overlap",
+    applies=_unless_asked,
+    paired=True,
+    estimates=(),
+)
+
+
+def overlap_fluctuations(model: Model, replicas: int) -> list[Observable]:
+    """Those that a sweep measures if it follows the overlap."""
+    if not model.disordered or replicas == 1 or model.all_to_all_coupling is not None:
+        return []
+    connected = model.has_field and replicas >= LEAST_REPLICAS
+    has_mode = bool(model.like_axes) and (connected or not model.has_field)
+    return [*[OVERLAP_MODE] * has_mode, LINK_OVERLAP, *[CONNECTED_OVERLAP] * connected]

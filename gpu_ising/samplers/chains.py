@@ -132,7 +132,7 @@ class MarkovChains:
         if spec.measures_bulk(model):
             of_chain = self._table.member_of_chain
             self._scales = ScaleBins(self._engine.models, of_chain, self.backend, self.replicas)
-        self._measures = Measures(spec, model, self.backend, len(self._table))
+        self._measures = Measures(spec, self._engine, len(self._table))
         self._start()
 
     @cached_property
@@ -141,7 +141,7 @@ class MarkovChains:
         spec = self.spec
         if self._order is not None:
             spec = replace(spec, order=choose_order(self.model, self._order))
-        return Measures(spec, self.model, self.backend, len(self._table))
+        return Measures(spec, self._engine, len(self._table))
 
     @property
     def series_names(self) -> tuple[str, ...]:
@@ -173,38 +173,54 @@ class MarkovChains:
         The overlap of replica r is with replica r + 1, and that of the last with the first.
         """
         measures = self._measures
-        names, first = measures.names, self.steps
+        names, functions, projection = measures.names, measures.functions, measures.projection
         shape = (len(self._table.betas), self.replicas, check_count("steps", steps, least=0))
         require_memory(
             Backend(), 8 * len(names) * len(self._table.shown) * shape[2], f"{steps} measurements"
         )
         series = {name: np.empty((len(self._table.shown), steps)) for name in names}
-        shown, functions = self._table.shown, measures.functions
         if functions:
             needed = _BYTES_PER_MEASURED_SPIN * len(self._table) * self.model.n_sites
             require_memory(self.backend, needed, f"the observable {functions[0].series!r}")
-        scales, projection = self._scales, measures.projection
-        sums = projection.new_sums(steps, len(shown)) if projection else ()
-        singly, to_go = functions or projection, scales.steps_to_go if scales else None
+        room = projection.room(len(self._table)) if projection else MAX_STEPS
+        try:
+            for first in range(0, steps, room):
+                self._record_into({n: own[:, first : first + room] for n, own in series.items()})
+        finally:
+            self._engine.trail = None
+        if self._scales:
+            self._scales.collect(self.steps)
+        return {name: values.reshape(shape) for name, values in series.items()}
+
+    def _record_into(self, series: dict[str, Floats]) -> None:
+        """Make the steps that fill these series, (chain, step). They fit one trail."""
+        measures, engine, scales, shown = (
+            self._measures,
+            self._engine,
+            self._scales,
+            self._table.shown,
+        )
+        first, steps, projection = self.steps, series["energy"].shape[1], measures.projection
+        trail = projection and projection.new_trail(first, steps, len(self._table))
+        engine.trail, to_mark = (trail, None) if trail and engine.trail_layout else (None, trail)
+        singly, to_go = measures.functions or to_mark, scales.steps_to_go if scales else None
         for count in self._calls(steps, (lambda _: 1) if singly else to_go):
             span = slice(self.steps - first, self.steps - first + count)
             measured = self._record_call(count, measures.overlaps)
             for name, total in measures.totals.items():
                 series[name][:, span] = measured[total].T[shown]
-            if singly:
-                spins = self._engine.spins()[shown] if self._swaps else self._engine.spins()
-                for one in functions:
+            if measures.functions:
+                spins = engine.spins()[shown] if self._swaps else engine.spins()
+                for one in measures.functions:
                     series[one.series][:, span.start] = evaluate(one, spins, self.backend)
-            if projection:
-                projection.add(spins, sums[span.start])
+            if projection and to_mark:
+                projection.mark(to_mark, self.steps - 1)
             if scales:
-                scales.measure(self._engine, self.steps)
-        if scales:
-            scales.collect(self.steps)
-        if projection:
-            totals = projection.totals(sums)
-            series |= {name: totals[total].T.copy() for name, total in measures.projected.items()}
-        return {name: values.reshape(shape) for name, values in series.items()}
+                scales.measure(engine, self.steps)
+        if projection and trail:
+            totals = projection.totals(trail, shown.reshape(-1, self.replicas))
+            for name, total in measures.projected.items():
+                series[name][...] = totals[total]
 
     def _require_memory(
         self, rungs: int, model: Model, method: Method, clamped: bool = False

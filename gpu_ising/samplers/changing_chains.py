@@ -127,7 +127,7 @@ class ChangingChains(MarkovChains):
             self._engine: Engine = kind(model, method.moves, self.backend)
             self._engine.changing = changing
             vars(self).pop("_on_edges", None)
-        if is_new:
+        if is_new or not keeps:
             vars(self).pop("_measures", None)
         vars(self).update(model=model, method=method)
         same_keys, swaps = same_rungs and changing == self._changing, self._swaps

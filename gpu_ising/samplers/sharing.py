@@ -9,6 +9,7 @@ from gpu_ising.engines.select import engine_class
 from gpu_ising.models import Model
 from gpu_ising.models.values import digest
 from gpu_ising.observables.bulk import bulk_lattice
+from gpu_ising.observables.overlap_fluctuations import LINK_OVERLAP
 from gpu_ising.samplers.scales import interval
 from gpu_ising.samplers.spec import SamplerSpec
 
@@ -27,6 +28,8 @@ def batch_key(spec: SamplerSpec, model: Model) -> Hashable | None:
     projected = (
         order and spec.projects(model) and (digest("", order.patterns(model)), model.like_axes)
     )
+    if LINK_OVERLAP.series in spec.recorded(model):
+        projected = digest("", model.couplings() != 0), model.like_axes
     scales = None
     if spec.measures_bulk(model) and (own := bulk_lattice(model)):
         scales = own.axes, own.sides, own.margins, own.directions, *own.channels, interval(model)

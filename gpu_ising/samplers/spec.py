@@ -16,6 +16,7 @@ from gpu_ising.observables.fourier_mode import FOURIER_MODE
 from gpu_ising.observables.functions import own_observables
 from gpu_ising.observables.observable import Observable, SpinFunction
 from gpu_ising.observables.order import OrderParameter
+from gpu_ising.observables.overlap_fluctuations import overlap_fluctuations
 from gpu_ising.observables.wrapping import OPEN_BONDS, WRAPPING
 from gpu_ising.samplers.configurations import GivenStart, configurations
 from gpu_ising.samplers.method import Method, choose_method
@@ -34,7 +35,7 @@ class SamplerSpec:
     seed: int
     # The user's own, which are measured beside the model's.
     observables: tuple[Observable, ...] = ()
-    # Whether `record` also measures what the bulk estimates need, in a model that has them.
+    # Whether `record` also measures what only a sweep uses: for the bulk estimates, and in a glass.
     bulk: bool = False
     # Without one, a frustrated or disordered model is taken for a glass.
     order: OrderParameter | None = None
@@ -90,7 +91,9 @@ class SamplerSpec:
         """What is measured after each step, by the name of its series."""
         built_in = measured_on(model, self.replicas, self.order)
         of_bonds = (WRAPPING, OPEN_BONDS) if self.wrapping else ()
-        return {one.series: one for one in (*built_in, *of_bonds, *self.observables)}
+        in_glass = self.bulk and self.order and self.order.name == "overlap"
+        of_glass = overlap_fluctuations(model, self.replicas) if in_glass else ()
+        return {one.series: one for one in (*built_in, *of_glass, *of_bonds, *self.observables)}
 
     def projects(self, model: Model) -> bool:
         """Whether the order parameter takes a `Projection` of the spins after each step."""

@@ -78,7 +78,12 @@ def histogram(
     instance_of("series", series, Mapping)  # type: ignore[type-abstract]
     observables = of_series(series)
     order = order_parameter(observables)
-    others = tuple(one for one in observables if one.role in (Role.AUXILIARY, Role.PLAIN))
+    others = tuple(
+        one
+        for one in observables
+        if one.role in (Role.AUXILIARY, Role.PLAIN)
+        and any(not (has_field and each.connected) for each in one.estimates)
+    )
     names = [one.series for one in (observables[0], order, *others)]
     energy, *measured = (
         one if isinstance(one := series[name], StoredSeries) else as_replicas(one) for name in names

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from gpu_ising.backends.backend import Array, KernelBackend, Module
 from gpu_ising.backends.stream import Purpose, Words
 from gpu_ising.engines.bernoulli import CHUNK
-from gpu_ising.engines.engine import Indices, Integers, Measurements, Moves
+from gpu_ising.engines.engine import Indices, Integers, Measurements, Moves, Trail
 from gpu_ising.engines.general import launches, tables
 from gpu_ising.engines.general.chains import GeneralEngine
 from gpu_ising.engines.general.changing import ChangingLayout, ChangingTable
@@ -84,6 +84,10 @@ class GeneralKernels(GeneralEngine, KernelEngine):
 
     def grouped_spins(self) -> tuple[Array, NDArray[np.int32] | None]:
         return self._spins.view(np.int8), self.layout.slot_of_site
+
+    @property
+    def trail_layout(self) -> tuple[int, NDArray[np.int32]]:
+        return self.layout.pitch // 32, self.layout.slot_of_site
 
     def measure(self) -> Measurements:
         totals = self._xp.zeros((1, self._chains, self._total_count), np.uint64)
@@ -192,7 +196,7 @@ class GeneralKernels(GeneralEngine, KernelEngine):
     def _run(self, first_step: int, steps: int, totals: Array | None, joint: Joint) -> None:
         clusters, sweeps = bool(self.moves.cluster), self.moves.sweeps
         if not self._plan.cluster_parts and not self._plan.serial.in_pieces:
-            self._launch_steps(first_step, 0, steps, totals, joint, clusters, sweeps)
+            self._launch_steps(first_step, 0, steps, totals, joint, clusters, sweeps, self.trail)
             return
         in_turn = 0 if sweeps_by_colour(self.model, self.moves) else sweeps
         for row, step in enumerate(range(first_step, first_step + steps)):
@@ -205,7 +209,7 @@ class GeneralKernels(GeneralEngine, KernelEngine):
             for sweep in range(in_turn):
                 self._sweep_in_pieces(joint, row, step, sweep)
             if sweeps > in_turn or totals is not None:
-                self._launch_steps(step, row, 1, totals, joint, False, sweeps - in_turn)
+                self._launch_steps(step, row, 1, totals, joint, False, sweeps - in_turn, self.trail)
 
     def _jump(self, step: int, joint: Joint) -> None:
         cost, own, (keys, rates) = launches.pass_cost(self.model), self._plan, self._randomness
@@ -222,6 +226,7 @@ class GeneralKernels(GeneralEngine, KernelEngine):
         joint: Joint,
         clusters: bool,
         sweeps: int,
+        trail: Trail | None = None,
     ) -> None:
         teams, shape = self._teams(joint.team_chains, steps)
         blocks = shape["team_blocks"]
@@ -233,7 +238,8 @@ class GeneralKernels(GeneralEngine, KernelEngine):
         chains = self._spins, *self._randomness, *joint, self._device_powers, self.flips
         run = step, row, steps, int(clusters), sweeps, self._counters if blocks > 1 else None
         arguments = *graph, *chains, self._work, self._bonds, shape, *run, totals, self._marks
-        self._module.launch("graph_steps", teams * blocks, self._plan.threads, *arguments)
+        marked = (trail.words, step - trail.first_step) if trail else (None, 0)
+        self._module.launch("graph_steps", teams * blocks, self._plan.threads, *arguments, *marked)
 
     def _at_step(
         self, table: Array, spins: Array, joint: Joint, row: int, step: int

@@ -5,6 +5,7 @@ from math import prod
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpu_ising.backends.backend import Array, KernelBackend
 from gpu_ising.backends.bits import pad_last_axis
@@ -95,6 +96,14 @@ class CellKernels(CellEngine, KernelEngine):
     def take(self, chains: Indices) -> None:
         self._spins: Array = self._spins[self._xp.asarray(chains)]
 
+    @cached_property
+    def trail_layout(self) -> tuple[int, NDArray[np.int32]]:
+        (origins, offsets), words = self._supercell.origins(), self._planes.words
+        slots = np.empty(self.model.n_sites, np.int32)
+        for plane, offset in enumerate(offsets):
+            slots[origins + offset] = 32 * words * plane + np.arange(len(origins))
+        return words * len(offsets), slots
+
     def measure(self) -> Measurements:
         return self._observables(self._totals(self._spins))
 
@@ -110,19 +119,24 @@ class CellKernels(CellEngine, KernelEngine):
         self._spins = self._to_planes(spins)
 
     def _run(self, first_step: int, steps: int, totals: Array | None, joint: Joint) -> None:
+        trail = self.trail
         if joint.log is None and self._fills_device:
             for row in range(steps):
                 for substep in range(self.moves.sweeps * len(self._planes.slots)):
                     self._walk("cell_glauber", self._spins, *self._draws, first_step + row, substep)
                 if totals is not None:
                     self._measure(self._spins, totals[row])
+                if trail:
+                    words = self._spins[..., : self._planes.words].reshape(self._chains, -1)
+                    trail.after(first_step + row)[...] = words
             return
         teams = self._teams(self._chains, joint.team_chains, steps)
         grid = ceil_div(self._chains, teams["chains"]) * teams["blocks"], self._steps.threads
         lattice = self._cells, teams, self._counters, *self._flat, *self._bundled
         moves = self._spins, *self._draws, first_step, steps, self.moves.sweeps
         outputs = self._pattern, self._mode_weights, totals, *joint, self._energy_bits
-        self._module.launch("cell_steps", *grid, *lattice, *moves, *outputs)
+        marked = (trail.words, first_step - trail.first_step) if trail else (None, 0)
+        self._module.launch("cell_steps", *grid, *lattice, *moves, *outputs, *marked)
 
     def _jump(self, step: int, joint: Joint) -> None:
         backend, sites, slots = self.backend, self.model.n_sites, self._slots

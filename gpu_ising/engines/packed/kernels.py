@@ -29,6 +29,7 @@ from gpu_ising.models import Model
 
 # For each row and column, while the weights of the Fourier modes are made.
 _MODE_BYTES = 32
+_NO_TRAIL = None, 0, 0
 
 
 def _cluster_buffers(model: Model, threaded: bool = True) -> list[tuple[int, np.dtype[Any]]]:
@@ -103,6 +104,11 @@ class PackedKernels(KernelEngine):
         for first in range(0, len(chains), at_once):
             some = self._xp.asarray(chains[first : first + at_once])
             self._spins[first : first + at_once] = spins[some if at_once > 1 else chains[first]]
+
+    @cached_property
+    def trail_layout(self) -> tuple[int, NDArray[np.int32]] | None:
+        """The kernels of a clean torus have no registers to spare for it."""
+        return self._layout.trail_layout() if self._torus.mixed_signs else None
 
     def measure(self) -> Measurements:
         return self._observables(self._totals(self._spins))
@@ -179,7 +185,7 @@ class PackedKernels(KernelEngine):
     def _run(self, first_step: int, steps: int, totals: Array | None, joint: Joint) -> None:
         state = self._spins, self._signs, self._keys, self._probabilities
         sweeps = self.moves.sweeps
-        if joint.log is not None or not self._fills_device:
+        if joint.log is not None or self.trail or not self._fills_device:
             kernel = "torus_steps" if self._clusters else "torus_sweeps"
             self._launch_whole_steps(kernel, first_step, steps, totals, joint, *self._clusters)
             return
@@ -203,7 +209,13 @@ class PackedKernels(KernelEngine):
         state = self._steps.sweeps.geometry, self._spins, self._signs, self._keys
         moves = self._probabilities, first, steps, self.moves.sweeps
         outputs = self._mode_weights, totals, *joint, *self._energy_bits
-        arguments = *state, *moves, *outputs, *self._flat, *more
+        trail = self.trail
+        marked = (
+            (trail.words, first - trail.first_step, self._layout.words_in_one)
+            if trail
+            else _NO_TRAIL
+        )
+        arguments = *state, *moves, *outputs, *self._flat, *marked, *more
         self._launch_steps(self._module, kernel, joint, steps, *arguments)
 
     def _flat_sweeps(self) -> tuple[dict[str, int], Array]:

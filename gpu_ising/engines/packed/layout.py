@@ -105,6 +105,20 @@ class PlaneLayout:
         masks[-1] >>= -self.width % 32
         return masks
 
+    @property
+    def words_in_one(self) -> int:
+        """How many short words of a narrow lattice share one of a `Trail`."""
+        return max(32 >> (self.width - 1).bit_length(), 1)
+
+    def trail_layout(self) -> tuple[int, Array]:
+        """The words of a chain in a `Trail`, and each site's slot."""
+        z, y, x = np.ogrid[: self.depth, : self.height, : self.width]
+        word = (
+            (x + y + z) % 2 * self.colour_words + (z * self.words + x // 32) * self.pitch + y // 2
+        )
+        slots = word * (32 // self.words_in_one) + x % 32
+        return 2 * self.colour_words // self.words_in_one, slots.ravel()
+
     def sites_of(self, planes: Array) -> Array:
         """A view of bit planes without their padding."""
         return planes[:, :, : self.depth, :, : self.pairs]
