@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gpu_ising.analysis.assessment import Assessment
 from gpu_ising.analysis.estimate import Estimate
@@ -61,6 +62,13 @@ def average_realisations(assessments: Sequence[Assessment], side: int | None = N
             for name in first.autocorrelation_times
         },
     )
+
+
+def average_distributions(found: Sequence[tuple[ArrayLike, ArrayLike]]) -> tuple[Floats, Floats]:
+    """Average each realisation's densities, given with their errors, as for any other mean."""
+    densities, errors = np.array(found, np.float64).swapaxes(0, 1)
+    spread = densities.std(axis=0, ddof=1) / math.sqrt(len(found)) if len(found) > 1 else 0
+    return densities.mean(axis=0), np.maximum(spread, np.hypot.reduce(errors) / len(found))
 
 
 def _thermal_error(estimates: Sequence[Estimate]) -> float:

@@ -1,7 +1,8 @@
-"""The spin-glass susceptibility, sum over i and j of (<s_i s_j> - <s_i><s_j>)^2 / N.
+"""What a glass has beyond the moments of its overlap q: its susceptibility in a field, and P(q).
 
-Without a field it is N <q^2>. In a field q has a mean, so that N <q^2> grows as N at every
-temperature, and the connected sum is N (<q_12^2> - 2 <q_12 q_23> + <q_12 q_34>).
+The susceptibility is the sum over i and j of (<s_i s_j> - <s_i><s_j>)^2 / N, and without a field
+N <q^2>. In a field q has a mean, so that N <q^2> grows as N at every temperature,
+and the connected sum is N (<q_12^2> - 2 <q_12 q_23> + <q_12 q_34>).
 """
 
 import math
@@ -9,14 +10,17 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpu_ising.analysis.binning import Bins, Floats
+from gpu_ising.analysis.binning import Bins, Floats, StoredSeries
+from gpu_ising.analysis.correlation import Autocorrelation
 from gpu_ising.analysis.estimate import Estimate
 from gpu_ising.analysis.rare_events import Excitation
-from gpu_ising.analysis.resampling import block_replicates, covariance
+from gpu_ising.analysis.resampling import block_replicates, blocks_per_replica, covariance
 from gpu_ising.observables.overlap_fluctuations import LEAST_REPLICAS
 
-# The bins of the overlap's distribution P(q).
+# P(q) in a result: its variable, its dimension, and the ends of its bins.
+DISTRIBUTION, Q = "overlap_distribution", "q"
 OVERLAP_EDGES = np.linspace(-1, 1, 65)
+_LEAST_CELLS, _WINDOW_SAMPLES = 2**10, 2**17
 
 
 def connected_overlap(overlap: Floats) -> Floats:
@@ -58,3 +62,23 @@ def overlap_densities(
         (above[..., :-1] - above[..., 1:]) / below[..., -1:] / np.diff(OVERLAP_EDGES)
     )
     return densities if has_field else (densities + densities[..., ::-1]) / 2
+
+
+def overlap_distribution(
+    overlap: Floats | StoredSeries, n_sites: int, tau: float, *, has_field: bool
+) -> tuple[Floats, Floats]:
+    """`overlap_densities` and their errors, from a series (replica, step) without its burn-in.
+
+    The errors come from blocks of all replicas, which are long against `tau`.
+    """
+    (replicas, steps), per_cell = overlap.shape, max(n_sites // _LEAST_CELLS, 1)
+    n_blocks = min(blocks_per_replica(1, steps, [Autocorrelation(tau, 0.0, 0.0)]), steps)
+    counts = np.zeros((n_blocks, n_sites // per_cell + 1))
+    for first in range(0, steps, stride := max(_WINDOW_SAMPLES // replicas, 1)):
+        window = overlap[:, first : first + stride]
+        cells = (((1 - window) * (n_sites / 2) + 0.5) / per_cell).astype(np.intp)
+        cells += (first + np.arange(window.shape[1])) * n_blocks // steps * counts.shape[1]
+        counts += np.bincount(cells.ravel(), minlength=counts.size).reshape(counts.shape)
+    with_whole = np.vstack([counts.sum(axis=0), counts])
+    densities = overlap_densities(with_whole, n_sites, per_cell, has_field=has_field)
+    return densities[0], densities[1:].std(axis=0, ddof=1) / math.sqrt(n_blocks)

@@ -3,7 +3,7 @@
 import textwrap
 
 from gpu_ising.cli.render import AXES, Row, table
-from gpu_ising.cli.tables import points
+from gpu_ising.cli.tables import listed_points
 from gpu_ising.jobs.sweep.analyzing import Analysis
 
 _CRITICAL = {
@@ -52,7 +52,7 @@ def as_record(found: Analysis) -> Row:
             columns |= {name: curve.value, f"{name}_error": curve.error}
         curves.append(record | columns)
     return {
-        "points": [row for result in found.results for row in points(result)],
+        **listed_points(*found.results),
         **found.summary(),
         "curves": curves,
         "finished": all(result.attrs["finished"] for result in found.results),

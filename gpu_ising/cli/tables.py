@@ -6,8 +6,10 @@ import itertools
 import json
 from collections.abc import Iterable, Iterator
 
+import numpy as np
 import xarray as xr
 
+from gpu_ising.analysis.glass import Q
 from gpu_ising.cli import render
 from gpu_ising.cli.headings import headings
 from gpu_ising.cli.render import Row
@@ -26,8 +28,11 @@ from gpu_ising.jobs.sweep.scans import SYMBOLS
 from gpu_ising.observables import built_in, plain, with_mean
 from gpu_ising.observables.bulk import BULK, bulk_leads
 from gpu_ising.observables.energy import ENERGY
+from gpu_ising.observables.fourier_mode import XI_OVER_L
 from gpu_ising.observables.magnetization import MAGNETIZATION, SIGNED
 from gpu_ising.observables.observable import Role
+from gpu_ising.observables.overlap import MOMENT_RATIO, OVERLAP
+from gpu_ising.observables.overlap_fluctuations import OVERLAP_MODE
 
 _ANY_MODEL = {"model": ""}
 _DIAGNOSTICS = {
@@ -39,13 +44,21 @@ _DIAGNOSTICS = {
 }
 
 
-def points(result: xr.Dataset) -> list[Row]:
-    """One flat record for each planned point, with None for a missing number."""
+def points(result: xr.Dataset, *, with_lists: bool = False) -> list[Row]:
+    """One record for each planned point, with None for a missing number.
+
+    It is flat, unless it comes `with_lists` of the variables that run along `q`.
+    """
     result = without_outdated(result)
     where = ["size", *(name for name in SYMBOLS if name in result.coords), "temperature", "beta"]
-    names = [*where, "model", "n_sites", *map(str, result.data_vars)]
-    arrays = [result[name] for name in names]
-    columns = [array.values.ravel().tolist() for array in xr.broadcast(*arrays)]
+    listed = [str(name) for name, values in result.data_vars.items() if Q in values.dims]
+    names = [*where, "model", "n_sites", *(str(n) for n in result.data_vars if n not in listed)]
+    arrays = xr.broadcast(*(result[name] for name in names))
+    columns = [array.values.ravel().tolist() for array in arrays]
+    for name in listed if with_lists else ():
+        values = result[name].transpose(*arrays[0].dims, Q).values.reshape(-1, result.sizes[Q])
+        columns.append([own.tolist() if np.isfinite(own).all() else None for own in values])
+        names.append(name)
     rows = [
         {name: None if value != value else value for name, value in zip(names, row, strict=True)}
         for row in zip(*columns, strict=True)
@@ -53,11 +66,18 @@ def points(result: xr.Dataset) -> list[Row]:
     return [row for row in rows if row.pop("planned", True)]
 
 
+def listed_points(*results: xr.Dataset) -> Row:
+    """For JSON: the `points` with their lists, and the values of `q` if there are any."""
+    rows = [row for result in results for row in points(result, with_lists=True)]
+    centres = next((one[Q].values.tolist() for one in results if Q in one.dims), None)
+    return {"points": rows} | ({Q: centres} if centres else {})
+
+
 def as_json(result: xr.Dataset, path: str | None) -> str:
     """One object, with the analysis if the sweep made one."""
     return render.as_json(
         {
-            "points": points(result),
+            **listed_points(result),
             **json.loads(result.attrs.get("analysis", '{"critical": null, "first_order": null}')),
             "order": [_order_of(row) for row in rows_of(result)],
             "search": json.loads(result.attrs.get("choices", "null")),
@@ -179,6 +199,11 @@ def _columns(
     elif bulk_leads(*([row.get(name) for row in rows] for name in ("converged", BULK[0].name))):
         moved = {name: first.pop(name) for name in (order.response, order.binder)}
         first, bulk = first | filled(bulk), moved
+    elif order is OVERLAP and model["disordered"] and MOMENT_RATIO.name in model:
+        ratio = "[q^4]/[q^2]^2" if model.attrs["realisations"] > 1 else "<q^4>/<q^2>^2"
+        first |= filled({XI_OVER_L: "xi/L"}) | {MOMENT_RATIO.name: ratio}
+        auxiliary = {order.mean: first.pop(order.mean)} | auxiliary
+        del first[order.binder], auxiliary[OVERLAP_MODE.mean]
     elif order is MAGNETIZATION:  # its headings are short
         first, auxiliary = first | filled(auxiliary), {}
     return first | {"tau": "tau", "steps": "steps"}, filled(bulk | auxiliary | further)
@@ -195,6 +220,10 @@ def _with_summaries(row: Row) -> Row:
     lowest = row["lowest_energy"]
     sweeps = row.get("sweeps_alone")
     moves = None if sweeps is None else f"{sweeps:.0f} sweeps" if sweeps else "clusters"
+    if row.get(OVERLAP_MODE.mean) is not None:
+        row = row | {
+            XI_OVER_L + s: row[OVERLAP_MODE.mean + s] / row["size"] for s in ("", "_error")
+        }
     return row | {"tau": tau, "moves": moves, "lowest_total": lowest and lowest * row["n_sites"]}
 
 

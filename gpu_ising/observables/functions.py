@@ -22,9 +22,9 @@ _TAKEN = frozenset(
     critical_temperature disordered exact_solution family fingerprint frustrated
     independent_samples length log_ratio_slope log_second_moment_slope lowest_energy
     lowest_total message model n_sites n_realisations name_list name_lists node node_label
-    offset order_components order_name order_parameter ordering_field planned realisation
-    replica round_trips sample second_moment series sides size start state step steps
-    swap_rate tau temperature""".split()  # noqa: SIM905
+    offset order_components order_name order_parameter ordering_field overlap_distribution
+    planned q realisation replica round_trips sample second_moment series sides size start
+    state step steps swap_rate tau temperature""".split()  # noqa: SIM905
 )
 _LARGEST = 1e50  # its fourth power is summed
 # Trial configurations have so many of 256 spins up.

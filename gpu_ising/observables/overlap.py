@@ -1,5 +1,7 @@
 """The Edwards-Anderson overlap q = sum s s' / N of two replicas: a spin glass's order parameter."""
 
+from functools import partial
+
 import numpy as np
 
 from gpu_ising.models import Model
@@ -25,6 +27,20 @@ def _glass_susceptibility(q: Averages) -> Floats:
     return np.asarray(q.n_sites * q.second)
 
 
+def _linear_in_binder(offset: float, slope: float, q: Averages) -> Floats:
+    return offset + slope * binder_cumulant(q)
+
+
+# The field's forms of the Binder cumulant U, each with the offset and slope that give it from U:
+# g = (3 - [q^4] / [q^2]^2) / 2, and the ratio itself.
+BINDER_FORMS = {"binder_ratio": (0.0, 1.5), "moment_ratio": (3.0, -3.0)}
+BINDER_RATIO, MOMENT_RATIO = (
+    Quantity(name, partial(_linear_in_binder, *form), label=label)
+    for (name, form), label in zip(
+        BINDER_FORMS.items(), ("Binder ratio $g$", "ratio $[q^4]/[q^2]^2$"), strict=True
+    )
+)
+
 OVERLAP = Observable(
     "overlap",
     "q",
@@ -48,4 +64,5 @@ OVERLAP = Observable(
         ),
         Quantity("glass_susceptibility", _glass_susceptibility, connected=True),
     ),
+    curves=(BINDER_RATIO, MOMENT_RATIO),
 )

@@ -8,6 +8,7 @@ from gpu_ising.plots.dynamics import hysteresis, time_series
 from gpu_ising.plots.edge_states import representations
 from gpu_ising.plots.mixing import mixing_times
 from gpu_ising.plots.observables import plot
+from gpu_ising.plots.overlaps import overlap_distribution
 from gpu_ising.plots.scans import isotherms, phase_diagram
 from gpu_ising.plots.structure import correlations
 from gpu_ising.plots.style import save
@@ -22,6 +23,7 @@ __all__ = [
     "hysteresis",
     "isotherms",
     "mixing_times",
+    "overlap_distribution",
     "phase_diagram",
     "plot",
     "representations",

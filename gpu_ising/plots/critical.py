@@ -11,8 +11,10 @@ from gpu_ising.analysis import Curve
 from gpu_ising.errors import InputError
 from gpu_ising.jobs.sweep.analyzing import Analysis
 from gpu_ising.jobs.sweep.loading import scan_of
-from gpu_ising.observables import quantities
-from gpu_ising.observables.fourier_mode import XI_OVER_L
+from gpu_ising.observables import quantities, with_mean
+from gpu_ising.observables.fourier_mode import FOURIER_MODE, XI_OVER_L
+from gpu_ising.observables.overlap import BINDER_RATIO
+from gpu_ising.observables.overlap_fluctuations import OVERLAP_MODE
 from gpu_ising.plots import marks
 from gpu_ising.plots.marks import CRITICAL, Drawn, Style
 from gpu_ising.plots.style import new_figure, paper_style, series_styles
@@ -27,6 +29,7 @@ _SCALED_TEMPERATURE = r"$(T/T_c - 1)\,L^{1/\nu}$"
 def crossings(result: Drawn) -> Figure:
     """The Binder cumulant and, where it was measured, xi/L of each size, about their crossing.
 
+    A glass has the Binder ratio g in the place of the cumulant.
     Without a crossing, the whole range is shown. `result` is as for `plot`.
     """
     return _figure(marks.analysed(result), crossing=True, collapsed=())
@@ -53,10 +56,14 @@ def _figure(found: Analysis, crossing: bool, collapsed: Sequence[str]) -> Figure
     ratios = [
         name for name in (order.binder, XI_OVER_L) if all(name in c for c in found.curves.values())
     ]
+    points = marks.points_by_model(found)
+    if order.paired and all(one["disordered"] for one in points.values()):
+        # In a field, the length has its points and no curve.
+        lengths = (marks.column(one, OVERLAP_MODE.mean) for one in points.values())
+        ratios = [XI_OVER_L] * any(np.isfinite(own).any() for own in lengths) + [BINDER_RATIO.name]
     rows = [(_draw_crossing, ratios)] if crossing else []
     if collapsed:
         rows.append((_draw_collapse, [getattr(order, role) for role in collapsed]))
-    points = marks.points_by_model(found)
     styles = dict(zip(found.reweightings, series_styles(len(found.reweightings)), strict=True))
     with paper_style():
         figure = new_figure(2.45 * len(rows) + 0.4)
@@ -86,7 +93,8 @@ def _draw_crossing(
         panel.set_xlim(low, high)
     for model, joined in found.reweightings.items():
         dense = joined.curves(np.linspace(low, high, 81)) if crossed else found.curves[model]
-        marks.draw_band(panel, _within(dense[name], low, high), styles[model][0])
+        if name in dense:
+            marks.draw_band(panel, _within(dense[name], low, high), styles[model][0])
         shown = _within(_measured(points[model], name), low, high)
         marks.draw_bars(panel, *shown, styles[model], model)
     if tc := found.scaling.estimates.get("temperature"):
@@ -126,8 +134,9 @@ def _window(found: Analysis, temperature: float) -> float:
 
 
 def _measured(points: xr.Dataset, name: str) -> Curve:
-    stored, unit = ("correlation_length", points["size"].item()) if name == XI_OVER_L else (name, 1)
-    values, errors = (points[stored + suffix].values / unit for suffix in ("", "_error"))
+    mode = OVERLAP_MODE if with_mean(points["order_parameter"].item()).paired else FOURIER_MODE
+    stored, unit = (mode.mean, points["size"].item()) if name == XI_OVER_L else (name, 1)
+    values, errors = (marks.column(points, stored + suffix) / unit for suffix in ("", "_error"))
     return Curve(points["temperature"].values, values, errors)
 
 

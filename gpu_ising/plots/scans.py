@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from gpu_ising.analysis import format_estimate
+from gpu_ising.analysis.glass import Q
 from gpu_ising.errors import InputError
 from gpu_ising.jobs.sweep.analyzing import Analysis, load_all
 from gpu_ising.jobs.sweep.loading import axis_of, own_names, planned_part, rows_of, scan_of
@@ -148,7 +149,9 @@ def _lines(rows: list[xr.Dataset], name: str) -> dict[tuple[str, float], xr.Data
     for row in map(planned_part, rows):
         for at, value in enumerate(row[axis].values.tolist()):
             points.setdefault((_size_name(row, name), value), []).append((row, at))
-    variables = set.intersection(*(set(row.data_vars) for row in rows))
+    variables = set.intersection(
+        *(set(row.drop_dims(Q, errors="ignore").data_vars) for row in rows)
+    )
     return {
         key: xr.Dataset(
             {one: (name, [row[one].values[at] for row, at in own]) for one in variables},

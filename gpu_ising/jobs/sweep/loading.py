@@ -17,7 +17,7 @@ import xarray as xr
 from gpu_ising.checks import whole_number
 from gpu_ising.errors import InputError
 from gpu_ising.jobs.sweep.outdated import OUTDATED_MODE, has_outdated_mode, with_outdated_set_aside
-from gpu_ising.jobs.sweep.result import assemble, how_far
+from gpu_ising.jobs.sweep.result import assemble, how_far, with_binder_forms
 from gpu_ising.jobs.sweep.scans import SYMBOLS
 from gpu_ising.notation import parse_numbers
 from gpu_ising.storage.netcdf import TABLE, Format, OtherFormat, opened
@@ -59,7 +59,8 @@ def load_quietly(path: PathLike, *others: Format) -> xr.Dataset:
         with opened(source, SWEEP, *others) as stored:
             if stored.file.attrs["format"] == "gpu_ising sample":
                 raise OtherFormat(f"'{source}' holds samples, not {SWEEP.title}; see open_samples")
-            result, beside = with_outdated_set_aside(stored.dataset()), manifest is not None
+            result = with_binder_forms(with_outdated_set_aside(stored.dataset()))
+            beside = manifest is not None
     result.encoding.update(source=str(source.resolve()), beside_checkpoint=beside)
     return result
 
@@ -138,6 +139,18 @@ def slowest_series(
     row = max(rows, key=lambda one: (one["steps"].any(), one["n_sites"], taus(one).max()))
     chosen = temperature or row["temperature"].values[taus(row).argmax()]
     return series(row, temperature=chosen, realisation=realisation or 0)
+
+
+def selection(
+    result: xr.Dataset, size: int | str | None, temperature: float | str | None
+) -> xr.Dataset:
+    """The part of a result at a size and a temperature, named as for `series`; None keeps all."""
+    places = {}
+    if size is not None:
+        places["size"] = _column(result, "model").index(_pick_model(result, size))
+    if temperature is not None:
+        places["temperature"] = _pick(result, "temperature", temperature)
+    return result.isel(places, missing_dims="ignore")
 
 
 def series_index(result: xr.Dataset) -> xr.Dataset:

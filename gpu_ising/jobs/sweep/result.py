@@ -11,10 +11,14 @@ import numpy as np
 import xarray as xr
 
 from gpu_ising.analysis import Assessment, Estimate, average_realisations, observable_names
+from gpu_ising.analysis.disorder import average_distributions
+from gpu_ising.analysis.glass import DISTRIBUTION, OVERLAP_EDGES, Q
 from gpu_ising.jobs.sweep.outdated import without_outdated
 from gpu_ising.observables import leading, of_series
 from gpu_ising.observables.bulk import BULK
 from gpu_ising.observables.magnetization import MAGNETIZATION, SIGNED
+from gpu_ising.observables.overlap import BINDER_FORMS, OVERLAP
+from gpu_ising.observables.overlap_fluctuations import LINK_OVERLAP
 from gpu_ising.storage.sweeps.chain_groups import Outcome
 from gpu_ising.storage.sweeps.manifest import Manifest
 
@@ -89,8 +93,26 @@ def assemble(manifest: Manifest) -> xr.Dataset:
                 (along, folded[:, 0]) if name in _OF_THE_SIZE_ALONE else (dims, folded)
             )
     coordinates |= {name: (name, values) for name, values in scan.items()}
+    expected = LINK_OVERLAP.mean in observables or any(DISTRIBUTION in cell for cell in cells)
+    if expected and manifest.attributes["realisations"] > 1:
+        coordinates[Q] = Q, (centres := (OVERLAP_EDGES[:-1] + OVERLAP_EDGES[1:]) / 2)
+        for name in DISTRIBUTION, f"{DISTRIBUTION}_error":
+            values = [cell.get(name, centres * np.nan) for cell in cells]
+            values = np.reshape(values, (*shape, len(betas), len(centres)))
+            variables[name] = (*dims, "temperature", Q), values
     attributes = {**manifest.attributes, "finished": int(manifest.finished)}
-    return without_outdated(xr.Dataset(variables, coordinates, attributes))
+    return with_binder_forms(without_outdated(xr.Dataset(variables, coordinates, attributes)))
+
+
+def with_binder_forms(result: xr.Dataset) -> xr.Dataset:
+    """The result with the field's forms of the overlap's Binder cumulant, if it has that."""
+    if OVERLAP.binder not in result or BINDER_FORMS.keys() & result.keys():
+        return result
+    value, error = (result[OVERLAP.binder + suffix].variable for suffix in ("", "_error"))
+    forms = {}
+    for name, (offset, slope) in BINDER_FORMS.items():
+        forms |= {name: offset + slope * value, f"{name}_error": abs(slope) * error}
+    return result.assign(forms)
 
 
 def tau_names(variables: Iterable[Any]) -> list[str]:
@@ -134,6 +156,9 @@ def _combine(outcomes: Sequence[Outcome], side: int) -> dict[str, Any]:
             for name, estimate in (average.estimates | times).items():
                 cell[name], cell[f"{name}_error"] = estimate
             cell["independent_samples"] = average.independent_samples
+    known = [one.overlap_distribution for one in outcomes if one.overlap_distribution]
+    if cell["converged"] and len(known) == len(outcomes):
+        cell[DISTRIBUTION], cell[f"{DISTRIBUTION}_error"] = average_distributions(known)
     lowest = [one.lowest_energy for one in outcomes if one.lowest_energy is not None]
     if len(lowest) == len(outcomes):
         cell["lowest_energy"] = float(np.mean(lowest))

@@ -5,9 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from gpu_ising.analysis import Assessment
 from gpu_ising.analysis.binning import StoredSeries
+from gpu_ising.analysis.glass import overlap_distribution
 from gpu_ising.jobs.sweep.settings import FEW_REALISATIONS, Settings
 from gpu_ising.models import Model
+from gpu_ising.observables import of_series, order_parameter
 from gpu_ising.observables.bulk import ScalePowers
 from gpu_ising.samplers.convergence import Convergence, Status
 from gpu_ising.samplers.excitations import awaits_round_trips
@@ -24,6 +27,7 @@ _FIRST_CHECK_RANGE = (1024, 4096)
 _EARLY_CHECK_UPDATES, _EARLIEST_CHECK = 2**28, 64
 # Its bulk values must then have these relative errors: with sweeps alone, and with dearer moves.
 _EARLY_PRECISION = 0.01, 0.03
+_STORED_DECIMALS = 7  # of P(q), which would else double a checkpoint's text
 _NO_LADDER = "tempering is off at this size; use a smaller size or a higher temperature"
 
 
@@ -101,6 +105,9 @@ def judge_group(
             trips = float(swaps.round_trips)
             tempering = {"swap_rate": swaps.swap_rates[index], "round_trips": trips}
             outcome = replace(outcome, tempering=tempering)
+        if settings.realisations > 1 and outcome.converged and point.assessment:
+            own = _overlap_distribution(series[index], point.assessment, model)
+            outcome = replace(outcome, overlap_distribution=own)
         outcomes.append(outcome)
     return tuple(
         replace(outcome, lowest_energy=_lowest_energy(own))
@@ -111,6 +118,17 @@ def judge_group(
 def ladder_is_off(model: Model, group: ChainGroup) -> bool:
     """Whether a tempering group runs without the hidden rungs that it needs."""
     return build_ladder(model, np.array(group.betas)).too_long
+
+
+def _overlap_distribution(
+    series: Series, found: Assessment, model: Model
+) -> tuple[list[float], list[float]] | None:
+    if not (order := order_parameter(of_series(series))).paired:
+        return None
+    kept, tau = series[order.series].after(found.burn_in), found.autocorrelation_times["order"]
+    both = overlap_distribution(kept, model.n_sites, tau.value, has_field=model.has_field)
+    densities, errors = np.round(both, _STORED_DECIMALS).tolist()
+    return densities, errors
 
 
 def _lowest_energy(series: Series) -> float:
