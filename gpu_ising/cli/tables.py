@@ -192,6 +192,11 @@ def _columns(
             block |= {each.name: each.heading for each in shown}
     further |= _DIAGNOSTICS if model["frustrated"] else _DIAGNOSTICS | {"lowest_total": ""}
     bulk = {each.name: each.heading for each in BULK}
+    if order is OVERLAP and model["disordered"] and MOMENT_RATIO.name in model:
+        ratio = "[q^4]/[q^2]^2" if model.attrs["realisations"] > 1 else "<q^4>/<q^2>^2"
+        first |= filled({XI_OVER_L: "xi/L"}) | {MOMENT_RATIO.name: ratio}
+        auxiliary = {order.mean: first.pop(order.mean)} | auxiliary
+        del first[order.binder], auxiliary[OVERLAP_MODE.mean]
     if leads_signed:
         signed = {each.name: further.pop(each.name) for each in SIGNED.estimates}
         energy = {each.name: first.pop(each.name) for each in ENERGY.estimates}
@@ -199,11 +204,6 @@ def _columns(
     elif bulk_leads(*([row.get(name) for row in rows] for name in ("converged", BULK[0].name))):
         moved = {name: first.pop(name) for name in (order.response, order.binder)}
         first, bulk = first | filled(bulk), moved
-    elif order is OVERLAP and model["disordered"] and MOMENT_RATIO.name in model:
-        ratio = "[q^4]/[q^2]^2" if model.attrs["realisations"] > 1 else "<q^4>/<q^2>^2"
-        first |= filled({XI_OVER_L: "xi/L"}) | {MOMENT_RATIO.name: ratio}
-        auxiliary = {order.mean: first.pop(order.mean)} | auxiliary
-        del first[order.binder], auxiliary[OVERLAP_MODE.mean]
     elif order is MAGNETIZATION:  # its headings are short
         first, auxiliary = first | filled(auxiliary), {}
     return first | {"tau": "tau", "steps": "steps"}, filled(bulk | auxiliary | further)

@@ -20,12 +20,13 @@ from gpu_ising.analysis.scaling.critical import MIN_SIZES
 from gpu_ising.errors import InputError
 from gpu_ising.jobs.sweep import families, phases
 from gpu_ising.jobs.sweep.field_jumps import is_at, jump_in_the_field
-from gpu_ising.jobs.sweep.histograms import Draws, collect, reweighted
+from gpu_ising.jobs.sweep.histograms import Draws, collect, partly_measured, reweighted
 from gpu_ising.jobs.sweep.isotherms import critical_fields
 from gpu_ising.jobs.sweep.loading import load, parts_of, rows_of, scan_of
 from gpu_ising.jobs.sweep.outdated import OUTDATED_MODE, has_outdated_mode, without_outdated
 from gpu_ising.observables.energy import ENERGY
 from gpu_ising.observables.fourier_mode import FOURIER_MODE
+from gpu_ising.observables.overlap_fluctuations import OVERLAP_MODE
 from gpu_ising.storage.outputs import PathLike
 from gpu_ising.storage.sweeps.reading import reading
 
@@ -153,7 +154,9 @@ def analyze(results: Source | Iterable[Source], *more: Source) -> Analysis:
             for row in rows_of(result):
                 collect(row, read, models.setdefault(row["model"].item(), {}))
         for model, (row, side) in shapes.items():
-            left_out = FOURIER_MODE.series if model in outdated or across else None
+            left_out = [n for one in rows if one["model"] == model for n in partly_measured(one)]
+            if model in outdated or across:
+                left_out += [FOURIER_MODE.series, OVERLAP_MODE.series]
             if draws := models[model]:
                 reweightings[model] = analysis.average_reweightings(
                     reweighted(row, side, draw, chains.values(), left_out)
@@ -161,7 +164,7 @@ def analyze(results: Source | Iterable[Source], *more: Source) -> Analysis:
                 )
                 if may_jump and (order := reweightings[model].order).paired:
                     (chains,) = draws.values()
-                    unpaired[model] = reweighted(row, side, 0, chains.values(), order.series)
+                    unpaired[model] = reweighted(row, side, 0, chains.values(), [order.series])
             else:
                 notes.append(f"{model} is left out: it has no converged point.")
     fewest = min((len(draws) for draws in models.values() if draws), default=_LEAST_REALISATIONS)

@@ -13,6 +13,7 @@ from gpu_ising.analysis import Reweighting
 from gpu_ising.analysis.reweighting.bonds import bond_histogram
 from gpu_ising.jobs.sweep.loading import planned_part
 from gpu_ising.jobs.sweep.result import tau_names
+from gpu_ising.observables.overlap_fluctuations import LINK_OVERLAP, OVERLAP_MODE
 from gpu_ising.storage.sweeps.reading import Reader
 
 _NEAR = 0.005
@@ -59,15 +60,27 @@ def collect(row: xr.Dataset, read: Reader, draws: Draws) -> None:
                 chains[seed, beta] = chain
 
 
+def partly_measured(row: xr.Dataset) -> list[str]:
+    """A glass's series, if some of a size's realisations were stored without them."""
+    lacking = (
+        LINK_OVERLAP.mean in row and (row[LINK_OVERLAP.mean].isnull() & row["converged"]).any()
+    )
+    return [OVERLAP_MODE.series, LINK_OVERLAP.series] if lacking else []
+
+
 def reweighted(
-    row: xr.Dataset, side: float, draw: int, chains: Collection[StoredPoint], left_out: str | None
+    row: xr.Dataset,
+    side: float,
+    draw: int,
+    chains: Collection[StoredPoint],
+    left_out: Collection[str],
 ) -> Reweighting:
     """One realisation of the model of this row."""
     of_spins, of_bonds = [], []
     for chain in chains:
         stored = chain.read(row["model"].item(), chain.temperature, draw).series
         series = {
-            name: one.after(chain.burn_in) for name, one in stored.items() if name != left_out
+            name: one.after(chain.burn_in) for name, one in stored.items() if name not in left_out
         }
         # A run's own tau follows its fluctuations, and as a weight would bias many short runs.
         near = (one for one in chains if abs(one.beta - chain.beta) <= _NEAR * chain.beta)

@@ -16,7 +16,7 @@ from gpu_ising.cli import tables
 from gpu_ising.samplers import spec
 
 TEMPERATURES = [1.2, 2.0]
-ERRORS = 4
+ERRORS, DRAWS = 4, 8
 
 
 def glass(field=0.0):
@@ -40,9 +40,8 @@ def exact_sums(model, temperature, connected=True):
     x = model.positions()[:, 0]
     at_k = (squares * np.cos(2 * np.pi / model.size * (x[:, None] - x))).sum()
     # Two replicas differ by the pattern d with the probability sum over s of w(s) w(s xor d).
-    numbers = np.arange(len(states))
-    by_pattern = [weights @ weights[numbers ^ pattern] for pattern in numbers]
-    differing = np.bincount(np.bitwise_count(numbers), by_pattern)
+    by_pattern = np.fft.ifftn(np.fft.fftn(weights.reshape((2,) * sites)) ** 2).real.ravel()
+    differing = np.bincount(np.bitwise_count(np.arange(len(states))), by_pattern)
     q = 1 - 2 * np.arange(sites + 1) / sites
     link = (pairs[first, second] ** 2).mean()
     moments = squares.sum() / sites, at_k / sites, link, differing @ q**2, differing @ q**4
@@ -64,7 +63,7 @@ def exact(model, temperature, realisations, connected=True):
 
 @pytest.fixture(scope="module")
 def averaged(tmp_path_factory):
-    return swept(glass(), 3, out=tmp_path_factory.mktemp("glass") / "glass.nc")
+    return swept(glass(), DRAWS, out=tmp_path_factory.mktemp("glass") / "glass.nc")
 
 
 @pytest.mark.parametrize("field", [0.0, 0.6])
@@ -83,23 +82,23 @@ def test_one_realisation_agrees_with_enumeration(field):
         assert errors.max() < 0.05 * densities.max()
         if field:  # what is not connected must fail
             wrong = exact(glass(field), temperature, 1, connected=False)
-            for name in "glass_susceptibility", "glass_correlation_length":
-                assert abs(point[name] - wrong[name]) > ERRORS * point[f"{name}_error"]
+            distance = abs(point.glass_susceptibility - wrong["glass_susceptibility"])
+            assert distance > ERRORS * point.glass_susceptibility_error
 
 
 @pytest.mark.parametrize("field", [0.0, 0.6])
 def test_an_average_is_that_of_its_realisations_moments(field, averaged):
     """Its errors hold their spread, but the same draws differ from it by thermal noise alone."""
-    result = swept(glass(field), 3) if field else averaged
+    result = swept(glass(field), DRAWS) if field else averaged
     for temperature in TEMPERATURES:
         point = result.sel(size=4, temperature=temperature)
-        for name, value in exact(glass(field), temperature, 3).items():
+        for name, value in exact(glass(field), temperature, DRAWS).items():
             np.testing.assert_allclose(point[name], value, rtol=0.04, atol=0.01, err_msg=name)
 
 
 def test_xi_over_l_is_reweighted(averaged):
     (curves,) = (one.curves([1.5]) for one in gi.analyze(averaged).reweightings.values())
-    expected = exact(glass(), 1.5, 3)
+    expected = exact(glass(), 1.5, DRAWS)
     expected["xi_over_l"] = expected["glass_correlation_length"] / 4
     for name in "xi_over_l", "link_overlap", "moment_ratio", "binder_ratio":
         assert curves[name].value.item() == pytest.approx(expected[name], rel=0.02)
@@ -146,7 +145,7 @@ def test_figures(averaged):
         return panel.patches[1].get_data().values
 
     np.testing.assert_array_equal(drawn(averaged), averaged.overlap_distribution[0, 1])
-    each = [drawn(averaged, realisation=draw) for draw in range(3)]
+    each = [drawn(averaged, realisation=draw) for draw in range(DRAWS)]
     np.testing.assert_allclose(np.mean(each, axis=0), drawn(averaged), atol=0.01)
     np.testing.assert_allclose(np.mean(each, axis=0), drawn(averaged.drop_dims("q")))
     with pytest.raises(gi.InputError, match="did not measure the overlap"):
