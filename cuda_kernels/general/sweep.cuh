@@ -98,8 +98,8 @@ template <Rule RULE> struct ColourUpdate {
     template <class Reader>
     INLINE void sum_fields(const Reader& reader, u32 begin, u32 end, u32 lane,
                            Fields (&fields)[DEPTH]) const {
-        if (LANES > 1 || DEPTH == 1 || !table.is_scattered) {
-            constexpr u32 AT_ONCE = DEPTH > 1 || LANES > 1 ? DEPTH : WIDTH > 1 ? 4 : OCTET;
+        constexpr u32 AT_ONCE = DEPTH > 1 || LANES > 1 ? DEPTH : WIDTH > 1 ? 4 : OCTET;
+        if (LANES > 1 || !table.is_scattered || (DEPTH == 1 && end - begin < AT_ONCE)) {
             KEEP_ROLLED
             for (u32 column = begin; column < end; column += AT_ONCE)
                 table.from_column(column).for_each_column<AT_ONCE>(
@@ -111,23 +111,26 @@ template <Rule RULE> struct ColourUpdate {
         }
         // Summaries are no use here. The next columns' ends arrive together with these spins.
         if (begin == end) return;
-        u32 slots[DEPTH];
+        u32 slots[AT_ONCE];
         auto read_ends = [&](u32 column) INLINED {
             const u32* ends = strided(table.ends + lane, column, CHUNK);
             UNROLL
-            for (u32 d = 0; d < DEPTH; ++d) slots[d] = ends[CHUNK * d];
+            for (u32 d = 0; d < AT_ONCE; ++d) slots[d] = ends[CHUNK * d];
         };
         read_ends(begin);
         KEEP_ROLLED
-        for (u32 column = begin; column < end; column += DEPTH) {
-            const u32* coarse = strided(table.coarse + lane, column, CHUNK);
-            Word spins[DEPTH], weights[DEPTH];
+        for (u32 column = begin; column < end; column += AT_ONCE) {
+            // A lone chunk's last columns overlap those before them, which then count as spare.
+            u32 first = DEPTH > 1 ? column : lesser(column, end - AT_ONCE);
+            const u32* coarse = strided(table.coarse + lane, first, CHUNK);
+            Word spins[AT_ONCE], weights[AT_ONCE];
             UNROLL
-            for (u32 d = 0; d < DEPTH; ++d)
+            for (u32 d = 0; d < AT_ONCE; ++d)
                 spins[d] = reader.from(slots[d]), weights[d] = load(coarse + CHUNK * d);
-            read_ends(lesser(column + DEPTH, end - DEPTH));
+            read_ends(lesser(column + AT_ONCE, end - AT_ONCE));
             UNROLL
-            for (u32 d = 0; d < DEPTH; ++d) fields[d].add(spins[d], weights[d]);
+            for (u32 d = 0; d < AT_ONCE; ++d)
+                fields[d % DEPTH].add(spins[d], first + d < column && DEPTH == 1 ? splat(0) : weights[d]);
         }
     }
 
