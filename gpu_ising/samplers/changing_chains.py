@@ -10,9 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpu_ising.backends.backend import Array
+from gpu_ising.backends.backend import Array, Backend
 from gpu_ising.checks import check_count
 from gpu_ising.engines.engine import Engine, Floats, Indices
+from gpu_ising.engines.general.chains import GeneralEngine
+from gpu_ising.engines.general.changing import ChangingLayout
 from gpu_ising.engines.pairs import ProductSums
 from gpu_ising.engines.select import engine_class
 from gpu_ising.errors import InputError, cuda_errors
@@ -40,6 +42,8 @@ class ChangingChains(MarkovChains):
     """What `Sampler` needs to take another model or clamp, and to give the means to learn by."""
 
     _first_model: Model
+    # Whether the user left the moves to `auto`.
+    _is_auto = False
 
     @cuda_errors()
     def means(self, steps: int = 0, *, pairs: ArrayLike | None = None) -> Means:
@@ -104,7 +108,8 @@ class ChangingChains(MarkovChains):
         if len(self._members) > 1 or self._scales or self.spec.wrapping:
             raise InputError("the chains of a sweep can take no other model and no clamp")
         table, engine, clamped = self._table, self._engine, clamp is not None
-        method = changes.clamped_method(self.spec.method) if clamped else self.spec.method
+        method = self.spec.method
+        method = changes.clamped_method(method, self._is_auto) if clamped else method
         kind = engine_class(model, method.moves, self.backend, clamped)
         ladder, is_new = table.ladder, model is not self.model
         if self._swaps and is_new:
@@ -118,6 +123,9 @@ class ChangingChains(MarkovChains):
         keeps = fits and same_edges and (not is_new or engine.change_model(model))
         if not keeps:
             self._require_memory(len(ladder.betas), model, method, clamped)
+            if changing and issubclass(kind, GeneralEngine):
+                needed = ChangingLayout.memory_needed(model)
+                require_memory(Backend(), needed, f"replacing the couplings of {model.name}")
 
         if not same_rungs:
             engine.take(table.chains_of(nearest(table.ladder.betas, ladder.betas)))
@@ -130,6 +138,7 @@ class ChangingChains(MarkovChains):
         if is_new or not keeps:
             vars(self).pop("_measures", None)
         vars(self).update(model=model, method=method)
+        self._own_moves = [move for move in method.step if move.has_own_launch]
         same_keys, swaps = same_rungs and changing == self._changing, self._swaps
         self._members, self._clamp, self._changing = [Member(self.spec, model)], clamp, changing
         if same_keys:

@@ -12,7 +12,7 @@ from gpu_ising.backends.backend import Array
 from gpu_ising.engines.engine import Floats, Indices
 from gpu_ising.errors import InputError, cuda_errors
 from gpu_ising.models import Model
-from gpu_ising.names import Algorithm, BackendName
+from gpu_ising.names import Algorithm, BackendName, spelt_like
 from gpu_ising.observables.observable import SpinFunction
 from gpu_ising.samplers import scales
 from gpu_ising.samplers.chain_table import Member, nearest
@@ -72,7 +72,7 @@ class Sampler(ChangingChains):
         )
         own = as_temperatures(temperature, beta, model.critical_temperature)
         self._set_up([Member(spec, model)], [own], backend, threads)
-        self._order = order
+        self._order, self._is_auto = order, spelt_like(algorithm, ("auto",)) is not None
         self._change_clamp(clamp)
 
     def __setattr__(self, name: str, value: object) -> None:

@@ -4,15 +4,16 @@ A step takes new couplings, sweeps every chain once, takes the means, and moves 
 Run it with one BLAS thread: OPENBLAS_NUM_THREADS=1.
 """
 
+import time
+import timeit
 import warnings
 
 import numpy as np
 
 import gpu_ising as gi
-from gpu_ising.samplers.timing import best_seconds
-from scripts.benchmarks.measuring import beside, group, new_sampler, ours, verdict
+from scripts.benchmarks.measuring import beside, group, new_sampler, verdict
 
-CHAINS, RATE = 100, 1e-3
+CHAINS, RATE, STEPS = 100, 1e-3, 100
 
 
 def pegasus():
@@ -25,8 +26,9 @@ def pegasus():
     model = model.with_couplings(
         rng.normal(0, 0.3, model.n_edges), rng.normal(0, 0.3, model.n_sites)
     )
-    time = ours(model, "glauber", chains=64, temperature=1.0)
-    return "Gibbs on Pegasus-14, 64 chains", f"{time:.3g} ns", "", verdict("2 ns", time <= 2)
+    sampler = new_sampler(model, "glauber", chains=64, temperature=1.0)
+    own = 1e6 * milliseconds(sampler.step) / (64 * model.n_sites)
+    return "Gibbs on Pegasus-14, 64 chains", f"{own:.3g} ns", "", verdict("2 ns", own <= 2)
 
 
 def our_step(edges, couplings, fields, by_matrix=False):
@@ -88,8 +90,9 @@ def numpy_restricted_step(matrix, fields, kind):
 
 
 def milliseconds(step):
+    """Of processor time, over all threads."""
     step()
-    return 1e3 * best_seconds(lambda count: [step() for _ in range(count)], 0.3)
+    return 1e3 * min(timeit.repeat(step, timer=time.process_time, repeat=5, number=STEPS)) / STEPS
 
 
 def row(case, step, peer, factor):

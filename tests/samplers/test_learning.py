@@ -250,10 +250,12 @@ def test_a_refused_assignment_changes_nothing(name, value, cause):
     assert_same(sampler.record(1).values(), twin.record(1).values())
 
 
-@pytest.mark.parametrize("algorithm", ["swendsen-wang", "wolff", "huber"])
+@pytest.mark.parametrize("algorithm", ["swendsen-wang", "wolff", "huber", "houdayer"])
 def test_cluster_moves_refuse_a_clamp(algorithm):
     with pytest.raises(gi.InputError, match="cannot hold spins fixed"):
-        gi.Sampler(gi.lattice("square", 4), 2, algorithm=algorithm, clamp={0: 1}, backend="numpy")
+        gi.Sampler(
+            gi.graph(PAIRS), 2, algorithm=algorithm, replicas=2, clamp={0: 1}, backend="numpy"
+        )
 
 
 def test_hubers_chain_takes_only_ferromagnets():

@@ -9,12 +9,15 @@ import numpy as np
 from gpu_ising.backends.backend import Array, KernelBackend
 from gpu_ising.backends.stream import Words
 from gpu_ising.engines.general import launches, tables
-from gpu_ising.engines.general.layout import SlotLayout
+from gpu_ising.engines.general.layout import SlotLayout, listed_edges
 from gpu_ising.engines.weights import EdgeEnds, EnergyUnit
 from gpu_ising.models import Model
 
 if TYPE_CHECKING:
     from gpu_ising.engines.general.layout import Rows
+
+# For an edge or a site.
+_PEAK_BYTES = 160
 
 
 class ChangingLayout(SlotLayout):
@@ -44,6 +47,11 @@ class ChangingLayout(SlotLayout):
         rows, columns = (index.astype(np.int32) for index in np.divmod(pairs, slots))
         numbered.edges = csr_array((1 + firsts, (rows, columns)), shape=(slots, slots))
         self.weigh(model)
+
+    @staticmethod
+    def memory_needed(model: Model) -> int:
+        """Peak bytes on the host, with its tables."""
+        return _PEAK_BYTES * (listed_edges(model) + model.n_sites)
 
     def weigh(self, model: Model) -> None:
         """Take the couplings and fields of a model on the same edges."""
