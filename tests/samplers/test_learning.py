@@ -121,7 +121,8 @@ def assert_same(ours, theirs):
 @pytest.mark.parametrize(
     ("graph", "algorithm", "replicas"),
     [
-        *product(GRAPHS, ["glauber"], [1, 6]),
+        *product(GRAPHS, ["glauber"], [1]),
+        *(pytest.param(graph, "glauber", 6, marks=pytest.mark.slow) for graph in GRAPHS),
         ("multigraph", "glauber", 67),
         ("restricted", "glauber", 60),
         *(
@@ -135,6 +136,20 @@ def assert_same(ours, theirs):
 def test_kernels_learn_as_their_reference(kernel_backend, graph, algorithm, replicas):
     case, clamps = (GRAPHS[graph], algorithm, replicas), algorithm in (*LOCAL, "tempering")
     assert_same(*(learning_history(*case, one, clamps) for one in (kernel_backend, "numpy")))
+
+
+@pytest.mark.kernels
+@pytest.mark.slow
+@pytest.mark.parametrize("algorithm", LOCAL)
+def test_kernels_clamp_the_complete_graph_as_their_reference(kernel_backend, algorithm):
+    def history(backend):
+        clamp = np.random.default_rng(0).integers(-1, 2, (2, 270))
+        options = {"algorithm": algorithm, "replicas": 2, "seed": 1, "clamp": clamp}
+        sampler = gi.Sampler(gi.lattice("complete", 270), 1.0, **options, backend=backend)
+        sampler.model = gi.lattice("complete", 270, coupling=2, field=0.1)
+        return *sampler.means(2), sampler.energy()
+
+    assert_same(history(kernel_backend), history("numpy"))
 
 
 @settings(max_examples=20)

@@ -28,7 +28,7 @@ _REGISTERS, _LARGE_REGISTERS, _FOREST_REGISTERS = 128, 168, 40
 # The edges of a colour that make it worth sharing a bundle with another host thread.
 _LEAST_SHARED_EDGES = 2**16
 # Full vectors of chains are quicker than vectors of sites by 1 + degree / 10, up to a limit.
-_DEGREE_OF_A_GAIN, _MOST_GAIN = 10, 4
+_DEGREE_OF_A_GAIN, _MOST_GAIN = 10, 3
 # A launch may have this many calls' worth of serial updates before its step is cut into pieces.
 _CALLS_IN_A_PIECE = 4
 
