@@ -49,6 +49,9 @@ class LaunchPlan:
     serial: "Serial"
     across: bool = False  # see cuda_kernels/general/across.cuh
 
+    def __post_init__(self) -> None:
+        assert not self.across or (self.width, self.bundles, self.threads) == (WIDE, ACROSS, 1)
+
     @property
     def group_size(self) -> int:
         return self.width * self.bundles

@@ -63,7 +63,7 @@ def force(monkeypatch, **choices):
         # Only a GPU gets deep stacks, and its words are scalars.
         vectors = backend.name == "cpu" and "-DSCALAR_WORDS" not in backend._compiler._command
         shallow = {"depth": 1} if vectors else {}
-        return replace(plan.plan(backend, *arguments), **choices | shallow)
+        return replace(plan.plan(backend, *arguments), **{"across": False} | choices | shallow)
 
     monkeypatch.setattr(kernels, "plan", forced)
 
@@ -177,6 +177,8 @@ def test_the_rare_draws_of_bundles_and_stacks_agree(monkeypatch, name, moves):
     ):
         force(monkeypatch, width=width, bundles=min(width, 2), depth=depth)
         assert_joint_run_equals_reference(backend, name, moves, 4, 90)
+    force(monkeypatch, width=4, bundles=16, depth=1, across=True)
+    assert_joint_run_equals_reference(select_backend("cpu"), name, moves, 4, 90)
 
 
 @pytest.mark.parametrize(("degree", "fits"), [(127, True), (128, False)])
