@@ -275,4 +275,32 @@ INLINE void count_overlaps_across(const Layout& layout, const Groups& groups, u3
     }
 }
 
+// As `leave_trail`, but for the positions of a group, whose numbers are `chain_at(position)`.
+template <class ChainAt>
+INLINE void leave_trail_across(const Groups& groups, u32 group, Share share, ChainAt chain_at,
+                               const TrailOf<u32>& trail, u32 step) {
+    const Slice words(0, trail.words, share);
+    for (u32 first = 0; first < ACROSS; first += LANES) {
+        const Abreast abreast(groups, group, first);
+        u32 *own[WIDTH * LANES], count = 0;
+        for (; count < WIDTH * LANES && abreast.position + count < trail.chains; ++count)
+            own[count] = trail.first_word(step, chain_at(abreast.position + count));
+        for (u32 word = words.first; count && word < words.last; ++word) {
+            // Byte k of each of these holds eight slots of member k.
+            Word eights[4] = {};
+            UNROLL
+            for (u32 bit = 0; bit < 32; ++bit)
+                eights[bit / 8] |= (load(abreast.row(32 * word + bit)) & BundleReader::UP) << bit % 8;
+            u32 up[WIDTH][LANES];
+            UNROLL
+            for (u32 k = 0; k < WIDTH; ++k) {
+                Word bits = splat(0);
+                for (u32 byte = 0; byte < 4; ++byte) bits |= (eights[byte] >> 8 * k & 0xff) << 8 * byte;
+                store(up[k], bits);
+            }
+            for (u32 k = 0; k < count; ++k) own[k][u64(word) * STRETCH] = up[k % WIDTH][k / WIDTH];
+        }
+    }
+}
+
 #endif

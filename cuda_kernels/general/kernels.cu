@@ -161,7 +161,13 @@ STEPS_KERNEL graph_steps(const u32* layout_words, const u32* edges, const u32* n
                 };
                 auto [group, share] = work_of(task);
 #if ACROSS
-                count_overlaps_across(layout, groups, group, share, batch.chains, pair, total);
+                if (trail)
+                    leave_trail_across(
+                        groups, group, share,
+                        [&](u32 position) { return replicas.chain_at(row + 1, position); },
+                        {trail, batch.chains, layout.pitch / 32}, trail_step + (row - first_row));
+                if (batch.overlaps)
+                    count_overlaps_across(layout, groups, group, share, batch.chains, pair, total);
 #else
                 groups.for_each_bundle(group, share, [&](const Bundle& bundle) INLINED {
                     if (trail)

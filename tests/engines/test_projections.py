@@ -25,8 +25,9 @@ CASES = {
 
 
 def sweeping(model, algorithm, replicas, order, backend="cpu"):
+    threads = 1 if backend == "cpu" else None
     spec = replace(SamplerSpec.of(model, algorithm, None, replicas, 5, order=order), bulk=True)
-    return gi.Sampler.from_spec(spec, model, [1.5, 2.5], backend=backend)
+    return gi.Sampler.from_spec(spec, model, [1.5, 2.5], backend=backend, threads=threads)
 
 
 def by_definition(model, spins):
@@ -73,6 +74,13 @@ def test_kernels_equal_the_reference_however_steps_are_cut(case, kernel_backend,
     assert expected.keys() & {"overlap_mode", "fourier_mode"}
     for name, values in expected.items():
         np.testing.assert_array_equal(np.concatenate([one[name] for one in pieces], -1), values)
+
+
+def test_chains_that_lie_across_a_hosts_lanes_leave_the_same_trail():
+    case = gi.lattice("square", 8, disorder="gaussian"), "tempering", 22, "auto"
+    sampler = sweeping(*case)
+    assert sampler._engine._plan.across
+    np.testing.assert_equal(sampler.record(35), sweeping(*case, "numpy").record(35))
 
 
 def test_sums_of_more_slots_than_a_run_do_not_overflow():
