@@ -23,6 +23,7 @@ _COLUMNS = {
     "binder": "Binder",
 }
 _MOST_ROWS = 20
+_NOTES = "seed", "replicas", "realisations", "correlation_is_squared", "correlation_is_connected"
 
 
 @click.command()
@@ -36,6 +37,7 @@ _MOST_ROWS = 20
     show_default=True,
     help="Configurations to measure.",
 )
+@click.option("--realisations", default=1, help="Draws of the disorder to average over.")
 @click.option(
     "--max-sweeps", type=int, help=f"The cap on steps to converge, {MAX_SWEEPS:,} by default."
 )
@@ -48,6 +50,7 @@ def correlate(plot: str | None, **given: Any) -> None:
     \b
     gpu-ising correlate --size 128 --temperature 2.2,tc,2.4
     gpu-ising correlate --graph network.txt --temperature 1
+    gpu-ising correlate --lattice cubic --size 6 --disorder pm --realisations 32 --temperature 1.5
     """
     call = Invocation(given, Path("correlations.nc"))
     figure = call.figure(plot) if plot else None
@@ -59,7 +62,7 @@ def correlate(plot: str | None, **given: Any) -> None:
     columns = [result[name].values.tolist() for name in names]
     points = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
     axes = {str(name): result[name].values for name in result.coords if name not in names}
-    notes = {n: int(result.attrs[n]) for n in ("seed", "replicas", "correlation_is_squared")}
+    notes = {name: int(result.attrs[name]) for name in _NOTES if name in result.attrs}
     record = {"points": points, **axes, **notes, "file": str(path)}
     show(render.as_json(record) if call.as_json else _as_table(result, points))
     if not (figure or call.out or call.as_json) and result["converged"].any():
@@ -82,8 +85,10 @@ def _as_table(result: "xr.Dataset", points: list[render.Row]) -> str:
             for point in points:
                 point[name] = point["correlation"][place]
                 point[f"{name}_error"] = point["correlation_error"][place]
+    count = result.attrs.get("realisations", 1)
+    averaged = f", averaged over {count} realisations" if count > 1 else ""
     lines = [
-        *headings(result).values(),
+        *(heading + averaged for heading in headings(result).values()),
         *(render.table(points, columns) if columns.keys() - {"temperature"} else ()),
     ]
     for point in points:
@@ -94,7 +99,9 @@ def _as_table(result: "xr.Dataset", points: list[render.Row]) -> str:
         and (result["correlation_length"] > result["distance"][-1]).any()
     ):
         lines.append("A length above half the side shows order across the lattice, not a decay.")
-    if result.attrs["correlation_is_squared"]:
+    if result.attrs.get("correlation_is_connected"):
+        lines.append("G_SG(r) is the mean of (<s s'> - <s><s'>)^2, as in any glass in a field.")
+    elif result.attrs["correlation_is_squared"]:
         lines.append("G_SG(r) is the mean of <s s'>^2, since in a glass <s s'> has either sign.")
     if result.attrs.get("spins_are_staggered"):
         lines.append(

@@ -20,6 +20,8 @@ _MEANS = {
     "mean_spin": ("node_field", r"field $h$", r"$\langle s \rangle$ at a node"),
 }
 _MOST_MARKERS = 2000
+# In errors. Noise alone may put a decayed correlation so far below zero.
+_NOISE = 4
 
 
 def correlations(result: xr.Dataset) -> Figure:
@@ -40,6 +42,8 @@ def correlations(result: xr.Dataset) -> Figure:
             (_draw_means if name in _MEANS else _draw)(panel, shown, name)
         handles, labels = figure.axes[0].get_legend_handles_labels()
         title = str(result.attrs["model"]).replace("$", r"\$")
+        if (count := result.attrs.get("realisations", 1)) > 1:
+            title += f"\n{count} realisations"
         figure.legend(handles, labels, loc="outside right center", title=title)
     return figure
 
@@ -76,7 +80,7 @@ def _draw(panel: Axes, result: xr.Dataset, name: str) -> None:
     places = result[result[name].dims[1]].values.astype(float)
     if name == "cluster_density":  # the middle of a bin, on a logarithmic axis
         places = np.sqrt(places * np.minimum(2 * places - 1, result.attrs["n_sites"]))
-    logarithmic = (values >= 0).all() and (values[:, places > 0] > 0).any()
+    logarithmic = (values >= -_NOISE * errors).all() and (values[:, places > 0] > 0).any()
     styles = series_styles(len(values))
     for row, temperature in enumerate(result["temperature"].values):
         lost = logarithmic & ((places == 0) | (values[row] <= 2 * errors[row]))
@@ -96,7 +100,8 @@ def _draw(panel: Axes, result: xr.Dataset, name: str) -> None:
     scale = "log" if logarithmic else "linear"
     panel.set(xlabel=_LABELS[name][0], ylabel=_LABELS[name][1], xscale=scale, yscale=scale)
     if name == "correlation" and result.attrs.get("correlation_is_squared"):
-        panel.set_ylabel(r"spin-glass correlation $G_\mathrm{SG}(r)$")
+        kind = "connected" if result.attrs.get("correlation_is_connected") else "spin-glass"
+        panel.set_ylabel(rf"{kind} correlation $G_\mathrm{{SG}}(r)$")
     elif name == "correlation" and result.attrs.get("spins_are_staggered"):
         panel.set_ylabel(r"staggered correlation $G(r)$")
     if logarithmic and name == "correlation":  # under a decade, 2 x 10^0 and the like would collide

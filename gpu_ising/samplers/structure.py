@@ -5,6 +5,8 @@ are independent otherwise. Averaging over the clusters' signs exactly gives the 
 whose variance is never larger than that of the spins' own.
 """
 
+from typing import NamedTuple, Self
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -71,6 +73,23 @@ def is_glass(model: Model) -> bool:
     return any(alike.min(initial=0) < 0 < alike.max(initial=0) for alike in bonds)
 
 
+class Survey(NamedTuple):
+    """What is measured in a model, and alike in every other draw of its disorder."""
+
+    # The replicas in one measurement: a glass takes two, and in a field four.
+    together: int
+    clusters: bool
+    means: bool
+    axes: tuple[int, ...]
+
+    @classmethod
+    def of(cls, model: Model, averaged: bool = False) -> Self:
+        """If the draws are `averaged`, a site or edge means nothing, and like axes are alike."""
+        together = (4 if model.has_field else 2) if is_glass(model) else 1
+        axes = model.like_axes if averaged else () if model.frustrated else model.fourier_axes
+        return cls(together, not model.frustrated, has_means(model) and not averaged, axes or (0,))
+
+
 def probe_memory(model: Model, method: Method, backend: Backend, chains: int) -> int:
     """Peak bytes on the backend's device of a sampler's chains and a probe that measures them."""
     arrays = chains * (_BYTES_PER_SITE * model.n_sites + model.n_edges)
@@ -82,15 +101,17 @@ def probe_memory(model: Model, method: Method, backend: Backend, chains: int) ->
 class StructureProbe:
     """Measures a sampler's chains, one row a chain, with spins relative to the order pattern.
 
-    A glass has a row for each two replicas, one taken relative to the other.
+    A glass has a row for each two replicas, one taken relative to the other; in a field, for four.
     """
 
-    def __init__(self, sampler: Sampler, improved: bool = True) -> None:
+    def __init__(
+        self, sampler: Sampler, improved: bool = True, survey: Survey | None = None
+    ) -> None:
         self._sampler, self._model, self._backend = sampler, sampler.model, sampler.backend
         model, self._xp = sampler.model, sampler.backend.xp
         check_measurable(model)
-        self._improved = improved and not model.frustrated
-        self._distances, self._glass = distances(model), is_glass(model)
+        self._survey = survey or Survey.of(model)
+        self._improved, self._distances = improved and self._survey.clusters, distances(model)
         self._pattern = self._xp.asarray(model.order_pattern())
         moves = Moves(cluster="swendsen-wang")
         self._labeller = engine_class(model, moves, self._backend)(model, moves, self._backend)
@@ -103,9 +124,9 @@ class StructureProbe:
         are of the spins as they are.
         """
         measured, model = self._measure_structure(), self._model
-        if has_means(model):
+        if self._survey.means:
             chains = np.arange(len(self._sampler.beta) * self._sampler.replicas)
-            means = means_over(self._sampler, chains.reshape(-1, 1 + self._glass))
+            means = means_over(self._sampler, chains.reshape(-1, self._survey.together))
             measured["mean_spin"], measured["edge_correlation"] = np.hsplit(means, [model.n_sites])
         return measured
 
@@ -115,7 +136,9 @@ class StructureProbe:
             return {}
         if not self._improved:
             spins = self._sampler.spins(device=xp is not np).reshape(-1, sites)
-            agreeing = spins[::2] == spins[1::2] if self._glass else spins == self._pattern
+            if (together := self._survey.together) == 4:
+                return {"correlation": self._connected_squares(spins)}
+            agreeing = spins[::2] == spins[1::2] if together == 2 else spins == self._pattern
             return {"correlation": 2 * self._share_of_matches(agreeing) - 1}
 
         bonds, ties = self._sampler.bonds()
@@ -132,13 +155,30 @@ class StructureProbe:
             measured["correlation"] = self._share_of_matches(labels)
         return measured
 
+    def _connected_squares(self, spins: Array) -> Floats:
+        """(<s s'> - <s><s'>)^2, as in engines/overlap_projection.py, from each four replicas.
+
+        A site counts only if its four spins split two and two, which they can do in three ways.
+        Two such sites give 8/3 if they split alike, and else -4/3.
+        """
+        xp, (one, *others) = self._xp, (spins[first::4] for first in range(4))
+        split = one + others[0] + others[1] + others[2] == 0
+        way = (one == others[1]) + 2 * (one == others[2]).astype(np.int8)
+        apart = xp.arange(3, 3 + spins.shape[1], dtype=np.uint32)  # keys that match no other site's
+        alike, both = (
+            self._share_of_matches(xp.where(split, key, apart)) for key in (way, 0 * way)
+        )
+        squares: Floats = 4 * alike - 4 / 3 * both
+        squares[:, 0] = 8 / 3 * self._backend.to_host(split.sum(axis=1)) / spins.shape[1]
+        return squares
+
     def _share_of_matches(self, keys: Array) -> Floats:
         model, xp = self._model, self._xp
         assert isinstance(model, Lattice)
         periodic, layer = model.geometry.periodic[0], model.n_sites // model.size
         shifts = (self._distances * layer).astype(np.uint32)
         keys = keys.astype(np.uint32).reshape(-1, *model.shape)
-        axes = (not model.frustrated and model.fourier_axes) or (0,)
+        axes = self._survey.axes
         matches = np.zeros((len(keys), len(shifts)))
         for axis in axes:
             turned = xp.ascontiguousarray(xp.moveaxis(keys, 1 + axis, 1)).reshape(len(keys), -1)

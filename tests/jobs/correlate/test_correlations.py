@@ -64,6 +64,63 @@ def test_a_glass_has_the_mean_square_of_its_correlations():
     assert deviation(point, "correlation", exact_correlation(model, 1.0)) > 4
 
 
+def exact_squares(model, temperature, axes=(0,), connected=True):
+    """The mean of (<s s'> - <s><s'>)^2 at each distance, in a periodic lattice."""
+    sites = np.arange(model.n_sites)
+    spins = 2 * (np.arange(2**model.n_sites)[:, None] >> sites & 1) - 1.0
+    weighted = spins.T * state_probabilities(model, temperature)
+    squares = (weighted @ spins - connected * np.outer(*[weighted.sum(axis=1)] * 2)) ** 2
+    shifted = [
+        [np.roll(sites.reshape(model.shape), r, a).ravel() for a in axes] for r in distances(model)
+    ]
+    return squares[sites, shifted].mean(axis=(1, 2))
+
+
+def test_a_glass_in_a_field_has_connected_correlations():
+    model = gi.lattice("square", 4, disorder="gaussian", field=0.5)
+    point = gi.correlations(model, 1.2, draws=4096, seed=0, threads=1).isel(temperature=0)
+    assert point.attrs["correlation_is_connected"]
+    assert deviation(point, "correlation", exact_squares(model, 1.2)) < 4
+    assert deviation(point, "correlation", exact_squares(model, 1.2, connected=False)) > 4
+
+
+@pytest.mark.parametrize(("disorder", "field"), [("pm:0.05", 0), ("pm", 0.4)])
+def test_a_glass_is_averaged_over_its_realisations(disorder, field):
+    """With few negative bonds, some draws are no glass, and must be measured as one."""
+    model = gi.lattice("square", 4, disorder=disorder, field=field)
+    result = gi.correlations(model, 2.0, realisations=6, seed=0, threads=1)
+    each = [exact_squares(model.realisation(draw), 2.0, (0, 1)) for draw in range(6)]
+    # The same draws differ from their exact mean by thermal noise alone.
+    thermal = 1 / np.sqrt(6 * 1024)
+    np.testing.assert_allclose(result.correlation[0], np.mean(each, axis=0), atol=3 * thermal)
+    spread = np.std(each, axis=0, ddof=1) / np.sqrt(6)
+    np.testing.assert_allclose(result.correlation_error[0], spread, atol=thermal)
+    assert "mean_spin" not in result
+    assert "6 realisations" in gi.plots.correlations(result).legends[0].get_title().get_text()
+
+
+def test_clusters_are_averaged_over_realisations_by_their_moments():
+    model = gi.lattice("square", 4, disorder="bond:0.7")
+    point = gi.correlations(model, 1.8, realisations=4, seed=0, threads=1).isel(temperature=0)
+    m = 2 * np.bitwise_count(np.arange(2**16)) / 16 - 1
+    weights = np.mean([state_probabilities(model.realisation(k), 1.8) for k in range(4)], axis=0)
+    second, fourth = weights @ m**2, weights @ m**4
+    assert point.mean_cluster_size == pytest.approx(16 * second, rel=0.04)
+    assert point.binder == pytest.approx(1 - fourth / 3 / second**2, abs=0.015)
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (gi.lattice("square", 4), "applies only to models with"),
+        (gi.lattice("complete", 7, disorder="gaussian"), "has no distances"),
+    ],
+)
+def test_realisations_are_refused_where_they_give_nothing(model, message):
+    with pytest.raises(gi.InputError, match=message):
+        gi.correlations(model, 1, realisations=2)
+
+
 @pytest.mark.parametrize(
     "model",
     [
