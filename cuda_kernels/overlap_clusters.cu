@@ -1,19 +1,19 @@
 // Houdayer's move; gpu_ising/engines/overlap_clusters.py is the twin, and says what it does.
 //
-// Spins are [chain][site], a byte each. A block takes one pair of replicas: chains `firsts[pair]`
-// and the next. A cluster's draw is indexed by its least site, in the first chain's stream.
+// Spins are [chain][site], a byte each. A block takes one of the `pairs` of chains. A cluster's
+// draw is indexed by its least site, in the first chain's stream.
 
 #include "forest.cuh"
 #include "philox.cuh"
 
 // `ends` holds the first end of every edge, then the second. For each pair, `flags` has a byte for
 // each site and edge, and `words` two words for each site.
-KERNEL exchange_clusters(u32 sites, u32 edges, u32 symmetric, u64 step, u32 substep, const u32* ends,
-                         const u32* firsts, const u32* keys, i8* spins, u8* flags, u32* words) {
+KERNEL exchange_clusters(u32 sites, u32 edges, u32 symmetric, u64 step, u32 substep, i8* spins,
+                         const u32* ends, const u32* pairs, const u32* keys, u8* flags, u32* words) {
     // The largest cluster of equal and of differing sites: its size, then its root inverted.
     __shared__ u64 largest[2];
-    u32 chain = firsts[blockIdx.x];
-    i8 *one = spins + u64(chain) * sites, *other = one + sites;
+    u32 chain = pairs[2 * blockIdx.x];
+    i8 *one = spins + u64(chain) * sites, *other = spins + u64(pairs[2 * blockIdx.x + 1]) * sites;
     u8 *differs = flags + u64(blockIdx.x) * (u64(sites) + edges), *bonds = differs + sites;
     u32 *forest = words + u64(blockIdx.x) * 2 * sites, *sizes = forest + sites;
 
@@ -40,7 +40,7 @@ KERNEL exchange_clusters(u32 sites, u32 edges, u32 symmetric, u64 step, u32 subs
     __syncthreads();
 
     // From here on, `sizes` says whether the cluster of each root turns.
-    Stream stream{keys[2 * blockIdx.x], keys[2 * blockIdx.x + 1], step, PURPOSE_OWN_MOVES, substep};
+    Stream stream{keys[2 * chain], keys[2 * chain + 1], step, PURPOSE_OWN_MOVES, substep};
     for (u32 site = threadIdx.x; site < sites; site += blockDim.x) {
         if (!sizes[site]) continue;
         bool free = differs[site] | symmetric;

@@ -22,40 +22,39 @@ KERNELS = "overlap_clusters.cu"
 
 
 class OverlapClusters:
-    """The move on each of the chains `firsts`, paired with the chain after it."""
+    """The move on a batch of chains. `pairs` are rows of two of them."""
 
-    def __init__(self, model: Model, backend: Backend, firsts: Indices) -> None:
-        self._backend, self._firsts, self._sites = backend, firsts, model.n_sites
+    def __init__(self, model: Model, backend: Backend, pairs: Indices) -> None:
+        self._backend, self._pairs, self._sites = backend, pairs, model.n_sites
         self._edges = model.edges()[model.couplings() != 0]
         self._symmetric = not model.has_field
-        self._tables: tuple[Array, ...] = ()
+        self._tables: list[Array] = []
 
     @staticmethod
     def memory_needed(model: Model, chains: int) -> int:
         """Bytes, with the spins at a byte each."""
-        return 8 * model.n_edges + chains * (7 * model.n_sites + model.n_edges // 2)
+        return 16 * model.n_edges + chains * (7 * model.n_sites + model.n_edges // 2)
 
     def exchange(self, spins: Array, stream: Stream) -> None:
         """Change int8 spins (chain, site) in place. The stream has the keys of all chains."""
-        backend, firsts, sites, edges = self._backend, self._firsts, self._sites, len(self._edges)
+        backend, sites, edges = self._backend, self._sites, len(self._edges)
         if not isinstance(backend, KernelBackend):
-            differs = spins[firsts] != spins[firsts + 1]
+            firsts, seconds = self._pairs.T
+            differs = spins[firsts] != spins[seconds]
             turned = self._turned(differs, replace(stream, keys=stream.keys[firsts]))
-            for chains in (firsts, firsts + 1):
+            for chains in (firsts, seconds):
                 spins[chains] *= np.where(turned, np.int8(-1), np.int8(1))
             return
-        xp, pairs = backend.xp, len(firsts)
+        xp, count = backend.xp, len(self._pairs)
         if not self._tables:
-            given = self._edges.T, firsts, stream.keys[firsts]
-            self._tables = tuple(xp.asarray(np.ascontiguousarray(one, np.uint32)) for one in given)
-        scratch = (
-            xp.empty(pairs * (sites + edges), np.uint8),
-            xp.empty(2 * pairs * sites, np.uint32),
-        )
+            given = self._edges.T, self._pairs, stream.keys
+            self._tables = [xp.asarray(np.ascontiguousarray(one, np.uint32)) for one in given]
+            self._tables += [xp.empty(count * (sites + edges), np.uint8)]
+            self._tables += [xp.empty(2 * count * sites, np.uint32)]
         numbers = sites, edges, int(self._symmetric), stream.step, stream.substep
-        grid = pairs, backend.block_threads(sites)
+        grid = count, backend.block_threads(sites)
         module = backend.module(KERNELS, {})
-        module.launch("exchange_clusters", *grid, *numbers, *self._tables, spins, *scratch)
+        module.launch("exchange_clusters", *grid, *numbers, spins, *self._tables)
 
     def _turned(self, differs: NDArray[np.bool_], stream: Stream) -> NDArray[np.bool_]:
         first, second = differs[:, self._edges[:, 0]], differs[:, self._edges[:, 1]]

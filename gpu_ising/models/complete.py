@@ -59,7 +59,7 @@ class Complete(EdgeModel):
         return np.arange(self._n_sites, dtype=np.int32)
 
     def melting_temperature(self, least: float) -> float:
-        return least if self._statistically_uniform else super().melting_temperature(least)
+        return least if self.statistically_uniform else super().melting_temperature(least)
 
     def shrunk(self, sites: int) -> "Complete":
         if self._n_sites <= sites or self._strengths.ndim or self._fields.ndim:
@@ -101,5 +101,5 @@ class Complete(EdgeModel):
         return bool(self._strengths.all())
 
     @property
-    def _statistically_uniform(self) -> bool:
+    def statistically_uniform(self) -> bool:
         return self._strengths.ndim == 0 and not self._diluted

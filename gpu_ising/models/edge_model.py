@@ -203,7 +203,7 @@ class EdgeModel(Model):
 
     @cached_property
     def blocks(self) -> list[Partition]:
-        if not self._strengths.any() or (self._statistically_uniform and not self.in_pieces):
+        if not self._strengths.any() or (self.statistically_uniform and not self.in_pieces):
             return []
         edges = self.edges()
         return nested_blocks(self.n_sites, edges, self._binding(edges)) if len(edges) else []
@@ -227,11 +227,6 @@ class EdgeModel(Model):
     @property
     def _known_connected(self) -> bool:
         """True if the model is seen to be in one piece without building every edge."""
-        return False
-
-    @property
-    def _statistically_uniform(self) -> bool:
-        """True if no part is built to be bound more strongly than another."""
         return False
 
     def _binding(self, edges: NDArray[np.int32]) -> Reals:

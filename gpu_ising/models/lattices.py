@@ -307,7 +307,7 @@ class Lattice(EdgeModel):
         return self.geometry.spans_axes(compress(self.geometry.cell.bonds, acting))
 
     @property
-    def _statistically_uniform(self) -> bool:
+    def statistically_uniform(self) -> bool:
         strengths = abs(self._strengths)
         return bool(CONTRAST * strengths.min() > strengths.max())
 

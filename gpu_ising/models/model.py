@@ -169,6 +169,11 @@ class Model(ABC):
         """Permutations of the sites that are known to keep H."""
         return []
 
+    @property
+    def statistically_uniform(self) -> bool:
+        """True if no part is built to be bound more strongly than another."""
+        return False
+
     def melting_temperature(self, least: float) -> float:
         """A temperature from `least` up at which even the stiffest part is disordered."""
         return least

@@ -7,30 +7,28 @@ J. Houdayer, "A cluster Monte Carlo algorithm for 2-dimensional spin glasses", E
 479 (2001).
 """
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from gpu_ising.moves.heat_bath import heat_bath
-from gpu_ising.moves.move import Move
+from gpu_ising.moves.move import BoundMove, Move
 from gpu_ising.moves.replica_exchange import REPLICA_EXCHANGE
 
 if TYPE_CHECKING:
     from gpu_ising.backends.stream import Stream
-    from gpu_ising.engines.engine import Engine, Floats
+    from gpu_ising.engines.engine import Engine, Indices
     from gpu_ising.models import Model
 
 
-def _bind(engine: "Engine", betas: "Floats", replicas: int) -> "Callable[[Stream], None]":
-    import numpy as np
-
+def _bind(engine: "Engine", chains: "Indices") -> BoundMove:
+    """Replica 0 is always paired with 1, and 2 with 3, so that the pairs stay independent."""
     from gpu_ising.engines.overlap_clusters import OverlapClusters
 
-    firsts = np.arange(len(betas)).reshape(-1, replicas)[:, : replicas - 1 : 2].ravel()
-    clusters = OverlapClusters(engine.model, engine.backend, firsts)
+    pairs = chains[:, : chains.shape[1] // 2 * 2].reshape(-1, 2)
+    clusters = OverlapClusters(engine.model, engine.backend, pairs)
 
     def exchange(stream: "Stream") -> None:
         spins = engine.spins()
-        clusters.exchange(spins.reshape(len(betas), -1), stream)
+        clusters.exchange(spins.reshape(len(spins), -1), stream)
         engine.set_spins(spins)
 
     return exchange

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
     from gpu_ising.backends.stream import Stream
-    from gpu_ising.engines.engine import Engine, Floats
+    from gpu_ising.engines.engine import Engine, Floats, Indices
     from gpu_ising.models import Model
+
+BoundMove = Callable[["Stream"], None]
 
 # The chains that a move joins. They must run, stop and be resampled together.
 Couples = Literal["nothing", "replicas", "temperatures"]
@@ -24,9 +26,9 @@ class Move:
     fused: Mapping[str, Any] = field(default_factory=dict, hash=False)
     # Called before each step's launch, with random numbers of its own and each chain's beta.
     apply: "Callable[[Engine, Stream, Floats], None] | None" = None
-    # In the place of `apply`, for a move with tables of its own: given each chain's beta and the
-    # number of replicas, once for a batch, it returns what is called with each step's stream.
-    bind: "Callable[[Engine, Floats, int], Callable[[Stream], None]] | None" = None
+    # In the place of `apply`, for a move that keeps tables and is needed only in the cold. It is
+    # given those chains, (rung, replica), and returns what is called with each step's stream.
+    bind: "Callable[[Engine, Indices], BoundMove] | None" = None
     # Raises InputError for a model that the move cannot sample.
     check: "Callable[[Model], None] | None" = None
     couples: Couples = "nothing"
@@ -37,9 +39,8 @@ class Move:
     def has_own_launch(self) -> bool:
         return bool(self.apply or self.bind)
 
-    def bound(self, engine: "Engine", betas: "Floats", replicas: int) -> "Callable[[Stream], None]":
-        """A move that `has_own_launch`, on these chains."""
+    def bound(self, engine: "Engine", betas: "Floats", cold: "Indices") -> "BoundMove | None":
+        """What makes the move on these chains; None if it needs no launch."""
         if apply := self.apply:
             return lambda stream: apply(engine, stream, betas)
-        assert self.bind
-        return self.bind(engine, betas, replicas)
+        return self.bind(engine, cold) if self.bind and len(cold) else None

@@ -11,7 +11,7 @@ from gpu_ising.backends.stream import chain_keys
 from gpu_ising.engines.engine import Floats, Indices, runs_of
 from gpu_ising.engines.replicas import Replicas
 from gpu_ising.models import Model
-from gpu_ising.samplers.ladder import Ladder
+from gpu_ising.samplers.ladder import Ladder, earlier_rungs
 from gpu_ising.samplers.spec import SamplerSpec
 
 
@@ -52,11 +52,11 @@ class ChainTable:
             named = product(rungs[own].tolist(), range(spec.replicas))
             fingerprint = b"changing" if changing else members[index].model.fingerprint
             keys.append(chain_keys(spec.seed, fingerprint, named))
-        self.keys = np.concatenate(keys)
+        self.keys, self._named = np.concatenate(keys), (spec, model, fingerprint)
         gaps = model.n_sites * np.diff(rungs) if tempering else None
         self.joined = Replicas(self.keys, spec.replicas, gaps)
         # Configurations that travel a ladder to its hot end forget their state by themselves.
-        self.stranded = ladder.too_long or not tempering
+        self.stranded = ladder.too_long or ladder.ends_cold or not tempering
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -64,19 +64,27 @@ class ChainTable:
     def chains_of(self, rungs: Indices) -> Indices:
         return (rungs[:, None] * self.replicas + np.arange(self.replicas)).ravel()
 
+    @property
+    def unmelted(self) -> Indices:
+        """The chains, (rung, replica), that heat-bath alone may leave stuck."""
+        ladder, chains = self.ladder, np.arange(len(self)).reshape(-1, self.replicas)
+        return chains[ladder.hot_end :] if ladder.unbroken or self.stranded else chains[:0]
+
     def sources_in(self, stored_keys: NDArray[np.uint32]) -> Indices | None:
         """Which stored chain each chain of a ladder goes on from; None if they are another's.
 
-        A stored ladder may have fewer hidden rungs, or more. A new rung copies the nearest.
+        A stored ladder may have other hidden rungs. A new rung copies the nearest.
         """
+        (spec, model, fingerprint), rungs = self._named, self.ladder.betas
+        possible = rungs if spec.ladder else np.union1d(rungs, earlier_rungs(model, self.betas))
+        keys = chain_keys(spec.seed, fingerprint, product(possible.tolist(), range(self.replicas)))
         places = {key.tobytes(): place for place, key in enumerate(stored_keys)}
-        sources = np.array([places.get(key.tobytes(), -1) for key in self.keys])
+        sources = np.array([places.get(key.tobytes(), -1) for key in keys])
         known = np.flatnonzero(sources[:: self.replicas] >= 0)
-        nested = (sources >= 0).sum() == len(stored_keys if self.ladder.unbroken else self)
-        if not nested or (sources[self.shown] < 0).any():
+        has_others = self.ladder.unbroken and (sources >= 0).sum() < len(stored_keys)
+        if has_others or not np.isin(rungs if spec.ladder else self.betas, possible[known]).all():
             return None
-        rungs = self.ladder.betas
-        found: Indices = sources[self.chains_of(known[nearest(rungs[known], rungs)])]
+        found: Indices = sources[self.chains_of(known[nearest(possible[known], rungs)])]
         return found
 
 

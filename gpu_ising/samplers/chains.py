@@ -110,7 +110,6 @@ class MarkovChains:
         vars(self).update(spec=spec, model=model, method=spec.method, seed=spec.seed)
         vars(self).update(replicas=spec.replicas)
         self._steps = 0
-        self._own_moves = [move for move in spec.method.step if move.has_own_launch]
         temperatures, betas = map(np.concatenate, zip(*of_each, strict=True))
         member_of = np.repeat(np.arange(len(members)), [len(own) for own, _ in of_each])
         # Where the user's device arrays live: under `auto` the GPU, wherever the chains run.
@@ -237,7 +236,8 @@ class MarkovChains:
         self._table = ChainTable(*named, self._changing)
         self._assign_engine()
         tempering = self.method.tempering
-        self._swaps = SwapCounter(len(ladder.betas), self.replicas) if tempering else None
+        counted = len(ladder.betas), self.replicas, ladder.hot_end
+        self._swaps = SwapCounter(*counted) if tempering else None
 
     def _assign_engine(self) -> None:
         table = self._table
@@ -245,7 +245,8 @@ class MarkovChains:
             self._engine.batch = ModelBatch(models, table.member_of_chain, self.replicas)
         self._engine.jumps = self.method.jumps and table.stranded
         self._engine.assign(table.keys, each := np.repeat(table.ladder.betas, self.replicas))
-        self._bound = [move.bound(self._engine, each, self.replicas) for move in self._own_moves]
+        bound = {move: move.bound(self._engine, each, table.unmelted) for move in self.method.step}
+        self._own_moves = {move: apply for move, apply in bound.items() if apply}
         self._step_cost = max(self._engine.step_cost(len(table)), 1)
 
     def _hold(self) -> None:
@@ -309,7 +310,7 @@ class MarkovChains:
         most, end = max(min(affordable, room), 1), self.steps + steps
         while self.steps < end:
             due = to_go(self.steps) if to_go else most
-            for move, apply in zip(self._own_moves, self._bound, strict=True):
+            for move, apply in self._own_moves.items():
                 if self.steps % move.interval == 0:
                     substep = zlib.crc32(move.name.encode())
                     apply(Stream(self._table.keys[:, None], self.steps, Purpose.OWN_MOVES, substep))

@@ -286,7 +286,10 @@ class Sampler(ChangingChains):
                 values[...] = state[name]
         else:
             self._engine.restore({"spins": state["spins"][sources]})
-            self._swaps = SwapCounter(len(self._table.ladder.betas), self.replicas)
+            ladder = self._table.ladder
+            self._swaps = SwapCounter(len(ladder.betas), self.replicas, ladder.hot_end)
+            if len(state["keys"]) > len(self._table):  # trips on a longer ladder still count
+                self._swaps.round_trips[...] = state["round_trips"]
         if self._scales:
             self._scales.restore(state)
         self._steps = int(state["steps"])
@@ -298,7 +301,8 @@ class Sampler(ChangingChains):
 
     @property
     def _method_digest(self) -> int:
-        moves, own = self.method.moves, "".join(move.name for move in self._own_moves)
+        moves = self.method.moves
+        own = "".join(move.name for move in self.method.step if move.has_own_launch)
         return zlib.crc32(f"{moves.cluster} {moves.local} {moves.sweeps}{own}".encode())
 
     def _stored_chains(self, state: Mapping[str, NDArray[Any]]) -> Indices | None:

@@ -12,9 +12,13 @@ _UNSEEN, _DESCENDING, _ASCENDING = range(3)
 
 
 class SwapCounter:
-    """Counts the swaps of chains ordered (rung, replica), with betas ascending."""
+    """Counts the swaps of chains ordered (rung, replica), with betas ascending.
 
-    def __init__(self, rungs: int, replicas: int) -> None:
+    A round trip runs from the rung `hot_end` to the last and back.
+    """
+
+    def __init__(self, rungs: int, replicas: int, hot_end: int = 0) -> None:
+        self._hot_end = hot_end
         self.tried = np.zeros(rungs - 1, np.int64)
         self.accepted = np.zeros((rungs - 1, replicas), np.int64)
         self.round_trips = np.zeros(replicas, np.int64)
@@ -34,7 +38,7 @@ class SwapCounter:
         self.tried[1 - first_step % 2 :: 2] += steps // 2
         self.accepted += (path[1:, 1:] == path[:-1, :-1]).sum(axis=0)
         if shape[0] > 1:
-            self._count_round_trips(path[1:, [0, -1]])
+            self._count_round_trips(path[1:, [self._hot_end, -1]])
         self.progress = self.progress.take(path[-1])
 
     def rates(self) -> Floats:
