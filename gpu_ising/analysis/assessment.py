@@ -64,6 +64,7 @@ def assess(
     domains: Sequence[Excitation] = (),
     ordering_field: float = 0.0,
     fields: Floats | None = None,
+    coupled: bool = False,
 ) -> Assessment:
     """Find the burn-in of one point, judge its convergence and estimate its observables.
 
@@ -72,7 +73,8 @@ def assess(
     point has converged if the energy, the absolute value of each other series and, in a field, the
     signed magnetisation do not drift, agree between replicas and have `min_independent`
     independent samples over all replicas. A given `burn_in` is used as it is. A series of any other
-    name is judged likewise, and its mean is estimated.
+    name is judged likewise, and its mean is estimated. If a move has `coupled` the replicas, each
+    block of the jackknife spans them all.
 
     With `uniform_field`, the value of h, each sample is averaged exactly with its reversal. With
     the lattice's `side` and a series "fourier_mode" or "overlap_mode", the correlation length is
@@ -138,7 +140,7 @@ def assess(
         {name: binned[observable] for observable, name in judged.items()},
         cut=None if burn_in is None else 0,
         min_independent=min_independent,
-        pooled=[name for one, name in judged.items() if one.paired],
+        pooled=[name for one, name in judged.items() if one.paired or coupled],
     )
     cut, reason, independent = found.cut, found.reason, found.independent_samples
     kept = {observable: bins.after(cut) for observable, bins in binned.items()}
@@ -186,7 +188,9 @@ def assess(
     if has_field and OVERLAP in kept and CONNECTED_OVERLAP not in kept:
         from_overlaps = derived(connected_overlap, rows[OVERLAP.series])
         kept[CONNECTED_OVERLAP] = bin_series(from_overlaps, start=start).after(cut)
-    estimates, moments = _estimate(kept, autocorrelations, n_sites, side, beta, events, unseen)
+    estimates, moments = _estimate(
+        kept, autocorrelations, n_sites, side, beta, events, unseen, coupled
+    )
     if uniform_field and unevenness:
         size = estimates[MAGNETIZATION.mean].value
         bounds = uneven_errors(within, size, uniform_field, unevenness, n_sites, beta)
@@ -224,13 +228,15 @@ def _estimate(
     beta: float,
     events: dict[Observable, float],
     unseen: dict[Observable, Excitation],
+    coupled: bool,
 ) -> tuple[dict[str, Estimate], dict[str, Moments]]:
     estimates: dict[str, Estimate] = {}
     moments, order = {}, kept[order_parameter(list(kept))]
+    order = order.pooled() if coupled else order
     for observable, bins in kept.items():
         if not observable.estimates:
             continue
-        rows = bins.pooled() if observable.paired else bins
+        rows = bins.pooled() if observable.paired or coupled else bins
         n_blocks = blocks_per_replica(rows.n_replicas, rows.n_steps, autocorrelations.values())
         at_zero = None
         if observable.is_mode:

@@ -29,6 +29,7 @@ def repeating_run_file(path: str) -> str:
     axis = "beta" if "betas" in record else "temperature"
     options[axis] = None if "search" in record else record[f"{axis}s"]
     options |= {field.name: record.get(field.name) for field in fields(Settings)}
+    options["ladder"] = [1 / beta if beta else "inf" for beta in record.get("ladder", ())]
     if "ladder_cap" in record:
         del options["max_sweeps"]
     if record["seed"] >= 2**63:  # TOML has no wider integer

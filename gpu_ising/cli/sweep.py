@@ -54,6 +54,11 @@ def _print_run_file(context: click.Context, _: click.Parameter, result: str | No
     "magnetization, staggered, overlap, or a wave vector such as k=1/2,0.",
 )
 @options.temperature_options
+@click.option(
+    "--ladder",
+    metavar="LIST",
+    help="Temperatures to temper on, beside those of --temperature, in place of the hidden rungs.",
+)
 @options.sampler_options
 @click.option(
     "--replicas",

@@ -26,8 +26,8 @@ class Move:
     fused: Mapping[str, Any] = field(default_factory=dict, hash=False)
     # Called before each step's launch, with random numbers of its own and each chain's beta.
     apply: "Callable[[Engine, Stream, Floats], None] | None" = None
-    # In the place of `apply`, for a move that keeps tables and is needed only in the cold. It is
-    # given those chains, (rung, replica), and returns what is called with each step's stream.
+    # In the place of `apply`, for a move that keeps tables and is for a ladder's cold rungs. It is
+    # given their chains, (rung, replica), and returns what is called with each step's stream.
     bind: "Callable[[Engine, Indices], BoundMove] | None" = None
     # Raises InputError for a model that the move cannot sample.
     check: "Callable[[Model], None] | None" = None

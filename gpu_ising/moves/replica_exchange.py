@@ -11,4 +11,5 @@ from gpu_ising.moves.heat_bath import heat_bath
 from gpu_ising.moves.move import Move
 
 REPLICA_EXCHANGE = Move("replica-exchange", "a round of tempering swaps", couples="temperatures")
-ALGORITHMS = {"tempering": (heat_bath(10), REPLICA_EXCHANGE)}
+TEMPERING = heat_bath(10), REPLICA_EXCHANGE
+ALGORITHMS = {"tempering": TEMPERING}

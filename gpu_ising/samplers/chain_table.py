@@ -65,10 +65,10 @@ class ChainTable:
         return (rungs[:, None] * self.replicas + np.arange(self.replicas)).ravel()
 
     @property
-    def unmelted(self) -> Indices:
-        """The chains, (rung, replica), that heat-bath alone may leave stuck."""
-        ladder, chains = self.ladder, np.arange(len(self)).reshape(-1, self.replicas)
-        return chains[ladder.hot_end :] if ladder.unbroken or self.stranded else chains[:0]
+    def cold(self) -> Indices:
+        """The chains on the ladder's cold rungs, (rung, replica)."""
+        chains = np.arange(len(self)).reshape(-1, self.replicas)
+        return chains[len(chains) - self.ladder.cold_rungs :]
 
     def sources_in(self, stored_keys: NDArray[np.uint32]) -> Indices | None:
         """Which stored chain each chain of a ladder goes on from; None if they are another's.

@@ -245,7 +245,7 @@ class MarkovChains:
             self._engine.batch = ModelBatch(models, table.member_of_chain, self.replicas)
         self._engine.jumps = self.method.jumps and table.stranded
         self._engine.assign(table.keys, each := np.repeat(table.ladder.betas, self.replicas))
-        bound = {move: move.bound(self._engine, each, table.unmelted) for move in self.method.step}
+        bound = {move: move.bound(self._engine, each, table.cold) for move in self.method.step}
         self._own_moves = {move: apply for move, apply in bound.items() if apply}
         self._step_cost = max(self._engine.step_cost(len(table)), 1)
 

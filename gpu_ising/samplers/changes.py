@@ -70,10 +70,8 @@ def clamped_method(method: Method, is_auto: bool) -> Method:
     """The method without the moves that were added to the user's choice and turn many spins."""
     if method.algorithm == AUTO:
         return Method("glauber", (heat_bath(1),), method.start)
-    local = tuple(move for move in method.step if not move.has_own_launch)
-    if is_auto and method.tempering and local != method.step:
-        method = Method("tempering", local, method.start)
-    if method.moves.cluster or local != method.step:
+    method = method.unpaired if is_auto else method
+    if method.moves.cluster or any(move.has_own_launch for move in method.step):
         raise InputError(
             f"algorithm {method.algorithm!r} cannot hold spins fixed; "
             "to clamp, use auto, glauber, metropolis, random-site or tempering"

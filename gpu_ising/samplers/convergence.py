@@ -1,7 +1,7 @@
 """The one judge of every job's chains: burn-in, agreement of starts, round trips and precision."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
@@ -22,10 +22,13 @@ from gpu_ising.samplers.excitations import (
     rare_domains,
     rare_excitations,
 )
+from gpu_ising.samplers.ladder import Ladder, too_cold
 
 Series = Mapping[str, Floats | StoredSeries]
 
 MIN_ROUND_TRIPS = 10
+# A gap in a user's ladder is named below the first share of swaps, and ends a run below the second.
+_LOW_SWAP_RATE, _LEAST_SWAP_RATE = 0.05, 0.001
 
 # The F tests take block means to be Gaussian. Among more replicas, one rare event would fail them.
 _MOST_COMPARED = 16
@@ -49,6 +52,7 @@ class Status(Enum):
     MOTIONLESS = auto()
     FEW_ROUND_TRIPS = auto()
     LONE_REPLICA = auto()
+    UNFIT_LADDER = auto()  # the user's own, which no number of steps would mend
 
 
 @dataclass(frozen=True)
@@ -90,6 +94,8 @@ class Convergence:
     await_rare_events: bool = False
     # A point that would stop early is imprecise unless it has bulk values of this relative error.
     bulk_precision: float | None = None
+    # Whether a move joins the replicas of a point, so that errors must come from time alone.
+    coupled: bool = False
 
     def judge(self, series: Series) -> Verdict:
         """Judge any series of one shape, each under its own name."""
@@ -153,6 +159,7 @@ class Convergence:
             ordering_field=ordering_field(model),
             fields=model.fields() if model.uniform_field is None else None,
             min_independent=self.min_independent,
+            coupled=self.coupled,
         )
         status, reason = Status.CONVERGED, ""
         if stranded and series["energy"].shape[0] == 1:
@@ -201,6 +208,28 @@ class Convergence:
             return Verdict(Status.CONVERGED)
         reason = f"a tempering ladder made {round_trips} of {least} round trips"
         return Verdict(Status.FEW_ROUND_TRIPS, reason)
+
+
+def judge_given_ladder(
+    model: Model, ladder: Ladder, swap_rates: Sequence[float], travel: Verdict
+) -> Verdict:
+    """The verdict on the `travel` along a user's own ladder, with what is wrong with its rungs.
+
+    `swap_rates` are those between each rung and the next.
+    """
+    if reason := too_cold(model, ladder):
+        return Verdict(Status.UNFIT_LADDER, reason)
+    if travel.converged or not (rate := min(swap_rates, default=1)) < _LOW_SWAP_RATE:
+        return travel
+    gap = swap_rates.index(rate)
+    hot, cold = (1 / beta if beta else math.inf for beta in ladder.betas[gap : gap + 2])
+    sparse = (
+        f"the ladder is too sparse: {rate:.2%} of the swaps between T = {cold:.4g} and {hot:.4g} "
+        "are accepted; add rungs there, or leave out `ladder`"
+    )
+    if rate < _LEAST_SWAP_RATE:
+        return Verdict(Status.UNFIT_LADDER, sparse)
+    return replace(travel, reason=f"{travel.reason}; {sparse}")
 
 
 def stops_early(model: Model, length: float, disordered: bool) -> bool:

@@ -1,7 +1,5 @@
 """What a model can do at once that a run may miss, from which the least errors follow."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from gpu_ising.analysis import Assessment
@@ -9,7 +7,6 @@ from gpu_ising.analysis.rare_events import ENOUGH_EVENTS, SMALL_SET, Excitation,
 from gpu_ising.models import Model
 from gpu_ising.observables import built_in
 from gpu_ising.samplers.cuts import cheapest_domains, has_short_walls
-from gpu_ising.samplers.ladder import build_ladder
 
 # A reversal that costs less than this, in units of T, shows in any run that converges.
 _LEAST_COST = 3
@@ -81,14 +78,14 @@ def awaits_rare_events(
     )
 
 
-def awaits_round_trips(model: Model, betas: Sequence[float], round_trips: int, steps: int) -> bool:
+def awaits_round_trips(model: Model, rungs: int, round_trips: int, steps: int) -> bool:
     """Whether a small model's ladder has yet to show how slowly its valleys change their weights.
 
     Swaps alternate a few valleys at the cold end so fast that this slow mode is only faint.
     """
     if model.n_sites > SMALL_SET or steps >= _PATIENCE_FOR_TRIPS:
         return False
-    return round_trips < _AWAITED_TRIPS_A_RUNG * len(build_ladder(model, np.array(betas)).betas)
+    return round_trips < _AWAITED_TRIPS_A_RUNG * rungs
 
 
 def ordering_field(model: Model) -> float:

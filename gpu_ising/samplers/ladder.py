@@ -29,6 +29,8 @@ _LEAST_LEAN_SITES = 37
 _FEW_NEIGHBOURS, _MARGIN = 6, 1.25
 # A bond of this many T still breaks in about one step of ten.
 _BREAKABLE = 2.5
+# A rung is cold below this share of the temperature at which the model melts.
+_COLD = 2 / 3
 # No result is taken from a ladder that ends below this share of the model's own hot end.
 _COLDEST_HOT_END = 0.6
 
@@ -43,6 +45,8 @@ class Ladder(NamedTuple):
     hot_end: int = 0
     # The user's own ladder ends where a part of the model may not yet have melted.
     ends_cold: bool = False
+    # How many of the last rungs lie well below the hot end, where heat-bath is slow.
+    cold_rungs: int = 0
 
 
 class _Scales(NamedTuple):
@@ -78,9 +82,12 @@ def build_ladder(model: Model, betas: Floats, given: tuple[float, ...] | None = 
     """
     scales = _lean_scales(model)
     if given is None:
-        return _filled(model, scales, betas, MAX_HIDDEN_RUNGS)
-    rungs = np.union1d(betas, given)
-    return Ladder(rungs, len(rungs) > 1, ends_cold=bool(rungs[0] * scales.melts_all > 1))
+        ladder = _filled(model, scales, betas, MAX_HIDDEN_RUNGS)
+    else:
+        rungs = np.union1d(betas, given)
+        ends_cold = bool(scales.melts_all and rungs[0] > 1 / scales.melts_all)
+        ladder = Ladder(rungs, len(rungs) > 1, ends_cold=ends_cold)
+    return ladder._replace(cold_rungs=int((_COLD * scales.melts * ladder.betas > 1).sum()))
 
 
 def earlier_rungs(model: Model, betas: Floats) -> Floats:

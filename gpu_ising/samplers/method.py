@@ -8,11 +8,13 @@ from gpu_ising.checks import one_of
 from gpu_ising.engines.costs import step_load
 from gpu_ising.engines.engine import Moves
 from gpu_ising.engines.select import has_packed_sweeps, is_bit_packed
+from gpu_ising.errors import InputError
 from gpu_ising.models import Model
 from gpu_ising.models.energy_scale import check_energy_scale
 from gpu_ising.models.model import require_model
 from gpu_ising.moves import Move, algorithms
 from gpu_ising.moves.heat_bath import heat_bath
+from gpu_ising.moves.houdayer import HOUDAYER, helps
 from gpu_ising.moves.jumps import JUMPS, needs_jumps
 from gpu_ising.moves.move import Couples
 from gpu_ising.moves.replica_exchange import REPLICA_EXCHANGE
@@ -53,6 +55,18 @@ class Method:
         return REPLICA_EXCHANGE in self.step
 
     @property
+    def pairs_replicas(self) -> bool:
+        """Whether replicas depend on each other, so that a block of an error bar must span them."""
+        return any(move.couples == "replicas" for move in self.step)
+
+    @property
+    def unpaired(self) -> "Method":
+        """Plain tempering in the place of `houdayer`."""
+        if HOUDAYER not in self.step:
+            return self
+        return Method("tempering", tuple(one for one in self.step if one != HOUDAYER), self.start)
+
+    @property
     def jumps(self) -> bool:
         return JUMPS in self.step
 
@@ -73,18 +87,22 @@ def choose_method(
     *,
     dynamics: bool = False,
     orders: bool = False,
+    has_ladder: bool = False,
+    may_pair: bool = False,
 ) -> Method:
     """The method for a model. It depends on nothing else, so every backend runs the same chain.
 
-    A frustrated model that `orders` plainly has no use for tempering, nor for clusters.
+    A frustrated model that `orders` plainly has no use for tempering, nor for clusters. A user's own
+    ladder asks for tempering. Only with `may_pair` does `auto` let replicas act on each other.
     """
     require_model(model)
     check_energy_scale(model)
     algorithm = one_of("algorithm", algorithm, ("auto", *algorithms()))
     start = start and one_of("start", start, STARTS)
 
-    if algorithm == "auto" and model.frustrated and not (orders or _is_neel_in_a_field(model)):
-        algorithm = "tempering"
+    glassy = algorithm == "auto" and model.frustrated and not (orders or _is_neel_in_a_field(model))
+    if algorithm == "auto" and (glassy or has_ladder):
+        algorithm = "houdayer" if glassy and may_pair and helps(model) else "tempering"
     if algorithm == "auto" and orders:
         sweeps = _PACKED_SWEEPS_ALONE if has_packed_sweeps(model) else _SWEEPS_ALONE
         method = Method("glauber", (heat_bath(sweeps),))
@@ -94,6 +112,8 @@ def choose_method(
         method = Method(AUTO, (SWENDSEN_WANG, local))
     else:
         method = Method(algorithm, algorithms()[algorithm])
+    if has_ladder and not method.tempering:
+        raise InputError(f"`ladder` is for tempering, which algorithm {algorithm!r} does not do")
     for move in method.step:
         if move.check:
             move.check(model)

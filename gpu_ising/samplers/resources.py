@@ -1,6 +1,7 @@
 """How much memory a batch of chains takes."""
 
 from gpu_ising.backends import Backend
+from gpu_ising.engines.overlap_clusters import OverlapClusters
 from gpu_ising.engines.packed.kernels import PackedKernels
 from gpu_ising.engines.pyramid import Pyramid
 from gpu_ising.engines.select import engine_class
@@ -28,6 +29,8 @@ def memory_needed(
     # Swaps, overlaps, jumps and competing starts work on copies of the spins.
     copies = 3 if method.tempering or method.jumps else 1
     needed = copies * engine.memory_needed(model, method.moves, chains) + _BYTES_PER_CHAIN * chains
+    if method.pairs_replicas:
+        needed += OverlapClusters.memory_needed(model, chains)
     if bulk and bulk_lattice(model):
         needed += Pyramid(model, backend).memory_needed(chains, engine is PackedKernels)
     return needed

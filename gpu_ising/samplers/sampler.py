@@ -1,5 +1,6 @@
 """A batch of Markov chains of one model: every temperature and replica, advanced together."""
 
+import logging
 import zlib
 from collections.abc import Mapping
 from typing import Any, TypeVar
@@ -12,14 +13,16 @@ from gpu_ising.backends.backend import Array
 from gpu_ising.engines.engine import Floats, Indices
 from gpu_ising.errors import InputError, cuda_errors
 from gpu_ising.models import Model
+from gpu_ising.models.model import require_model
 from gpu_ising.names import Algorithm, BackendName, spelt_like
+from gpu_ising.notation import Numbers
 from gpu_ising.observables.observable import SpinFunction
 from gpu_ising.samplers import scales
 from gpu_ising.samplers.chain_table import Member, nearest
 from gpu_ising.samplers.changes import GivenClamp
 from gpu_ising.samplers.changing_chains import ChangingChains
 from gpu_ising.samplers.configurations import GivenStart
-from gpu_ising.samplers.ladder import Ladder, build_ladder
+from gpu_ising.samplers.ladder import Ladder, build_ladder, read_ladder, too_cold
 from gpu_ising.samplers.order_choice import GivenOrder
 from gpu_ising.samplers.resources import require_memory
 from gpu_ising.samplers.spec import SamplerSpec
@@ -58,6 +61,7 @@ class Sampler(ChangingChains):
         observables: Mapping[str, SpinFunction] | None = None,
         order: GivenOrder = "auto",
         clamp: GivenClamp = None,
+        ladder: Numbers | None = None,
     ) -> None:
         dynamics = algorithm not in ("auto", "tempering", "houdayer")
         spec = SamplerSpec.of(
@@ -69,9 +73,13 @@ class Sampler(ChangingChains):
             dynamics=dynamics,
             observables=observables,
             order=order,
+            ladder=read_ladder([require_model(model)], ladder),
+            independent=False,
         )
         own = as_temperatures(temperature, beta, model.critical_temperature)
         self._set_up([Member(spec, model)], [own], backend, threads)
+        if reason := too_cold(model, self._table.ladder):
+            logging.getLogger(__name__).warning("%s", reason)
         self._order, self._is_auto = order, spelt_like(algorithm, ("auto",)) is not None
         self._change_clamp(clamp)
 
@@ -149,6 +157,11 @@ class Sampler(ChangingChains):
     def swap_rates(self) -> Floats | None:
         """Under tempering, each temperature's share of accepted swaps with the next hotter rung."""
         return self._swaps.rates()[self._table.rung_of] if self._swaps else None
+
+    @property
+    def ladder_swap_rates(self) -> Floats | None:
+        """The same for every rung of `ladder`."""
+        return self._swaps.rates() if self._swaps else None
 
     @property
     def round_trips(self) -> NDArray[np.int64] | None:

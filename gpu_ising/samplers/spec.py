@@ -23,6 +23,9 @@ from gpu_ising.samplers.method import Method, choose_method
 from gpu_ising.samplers.order_choice import GivenOrder, choose_order
 from gpu_ising.samplers.starts import NAMED_STARTS, Start, competing_starts, packed
 
+# Only replicas that never act on each other can show, by disagreeing, that they are stuck.
+_TWO_PAIRS = 4
+
 
 @dataclass(frozen=True)
 class SamplerSpec:
@@ -58,21 +61,34 @@ class SamplerSpec:
         dynamics: bool = False,
         observables: Mapping[str, SpinFunction] | None = None,
         order: GivenOrder | None = None,
+        ladder: tuple[float, ...] | None = None,
+        independent: bool = True,
     ) -> Self:
         """Check the choices, and resolve the defaults for this model.
 
         With `dynamics`, the path matters: chains make the algorithm's own moves and no others,
-        from the method's plain start.
+        from the method's plain start. A job that counts on `independent` replicas gets no move
+        that joins them.
         """
         name = start if isinstance(start, str) and start in NAMED_STARTS else None
         check_energy_scale(require_model(model))
         chosen = None if order is None else choose_order(model, order)
         ordered_beta = chosen and chosen.ordered_beta
-        method = choose_method(model, algorithm, name, dynamics=dynamics, orders=bool(ordered_beta))
         replicas = check_count("replicas", replicas, least=1)
-        if replicas == 1 and any(move.couples == "replicas" for move in method.step):
+        method = choose_method(
+            model,
+            algorithm,
+            name,
+            dynamics=dynamics,
+            orders=bool(ordered_beta),
+            has_ladder=ladder is not None,
+            may_pair=not independent and replicas >= _TWO_PAIRS,
+        )
+        if method.pairs_replicas and (independent or replicas == 1):
+            cure = "which this job needs independent; use 'tempering'"
             raise InputError(
-                f"{method.algorithm} moves act on pairs of replicas; give more `replicas`"
+                f"algorithm {method.algorithm!r} joins pairs of replicas, "
+                + (cure if independent else "so give at least 2 `replicas`")
             )
         plain = name or dynamics
         starts = NAMED_STARTS[method.start] if plain else competing_starts(model, method)
@@ -82,7 +98,8 @@ class SamplerSpec:
                 raise InputError(f"{len(given)} starts need as many replicas, not {replicas}")
             starts = (*(one.tobytes() for one in given), *starts)
         seed = as_seed(seed)
-        spec = cls(method, starts, replicas, seed, own_observables(observables), order=chosen)
+        own = own_observables(observables)
+        spec = cls(method, starts, replicas, seed, own, order=chosen, ladder=ladder)
         # There a random start could only leave walls between domains, for a very long time.
         cold = ordered_beta and not (plain or method.tempering)
         return replace(spec, ordered_beta=ordered_beta) if ordered_beta and cold else spec

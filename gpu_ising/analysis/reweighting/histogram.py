@@ -65,10 +65,11 @@ def histogram(
     tau: float,
     burn_in: int = 0,
     has_field: bool = False,
+    coupled: bool = False,
 ) -> Histogram:
     """Reduce one point. The series are (replica, step), per spin, with the burn-in removed.
 
-    They are named as for `assess`, and `has_field` is as there. `tau` is the longest of the
+    They are named as for `assess`, with `has_field` and `coupled`. `tau` is the longest of the
     point's autocorrelation times, in steps. Under tempering, give as `burn_in` the number of steps
     that were removed, so that a block spans the same time at every temperature.
     """
@@ -97,6 +98,7 @@ def histogram(
     paired, (n_rows, n_steps) = order.paired, energy.shape
     if paired and n_rows < 2:
         raise InputError("an overlap needs the energies of at least 2 replicas, not 1")
+    independent = 1 if paired or coupled else n_rows
     stride = max(1, _WINDOW_SAMPLES // n_rows)
     windows = [slice(first, min(first + stride, n_steps)) for first in range(0, n_steps, stride)]
 
@@ -118,11 +120,11 @@ def histogram(
             indices, (energies, sums) = merged, grown
         energies += np.bincount(bins, values, len(indices))
         cells = bins * MAX_BLOCKS
-        cells.reshape(n_rows, -1)[...] += _blocks(1 if paired else n_rows, n_steps, burn_in, window)
+        cells.reshape(n_rows, -1)[...] += _blocks(independent, n_steps, burn_in, window)
         moments = _moments(*(_finite(rows[:, window]).ravel() for rows in measured))
         for place, moment in enumerate(moments):
             sums[:, place] += np.bincount(cells, moment, sums[:, 0].size).reshape(-1, MAX_BLOCKS)
-    length = (burn_in + n_steps) * (1 if paired else n_rows)
+    length = (burn_in + n_steps) * independent
     affordable = blocks_per_replica(1, length, [Autocorrelation(tau, 0.0, 0.0)])
     return Histogram(
         beta=float(beta),

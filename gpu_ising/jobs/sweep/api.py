@@ -20,6 +20,7 @@ from gpu_ising.notation import Numbers, Sizes
 from gpu_ising.observables.observable import SpinFunction
 from gpu_ising.runs.runner import RunOptions, run
 from gpu_ising.samplers.configurations import GivenStart
+from gpu_ising.samplers.ladder import read_ladder
 from gpu_ising.samplers.order_choice import GivenOrder
 
 # The command line prints its own, fuller summary in the place of these.
@@ -50,6 +51,7 @@ def sweep(
     observables: Mapping[str, SpinFunction] | None = None,
     order: GivenOrder = "auto",
     algorithm: Algorithm = "auto",
+    ladder: Numbers | None = None,
     start: GivenStart = None,
     replicas: int | None = None,
     sweeps: int | None = None,
@@ -81,6 +83,7 @@ def sweep(
         order: in place of the order parameter that is found: 'magnetization', 'staggered',
             'overlap', a wave vector such as 'k=1/2,0', or patterns with a value for each site.
         algorithm: as for `Sampler`.
+        ladder: temperatures to temper on, beside those above, in place of the hidden rungs.
         start: 'ordered', 'random' or 'both' in place of the states that compete in the model; or
             configurations to add to those, as an array or a file. They are stored with the run.
         replicas: chains for each point; by default one for each start, and at least 4.
@@ -128,6 +131,7 @@ def sweep(
             seed,
             order=order,
             algorithm=algorithm,
+            ladder=read_ladder(models, ladder),
             start=start,
             replicas=replicas,
             realisations=realisations,

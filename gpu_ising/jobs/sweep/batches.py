@@ -119,6 +119,7 @@ class Stepper:
         trips, rates = self.sampler.round_trips, self.sampler.swap_rates
         if trips is None or rates is None:
             return None
-        return SwapStatistics(
-            int(trips.min()), rates.tolist(), bool(self.sampler.ladder_is_unbroken)
-        )
+        own = self.sampler.ladder_swap_rates if self.sampler.spec.ladder else None
+        of_rungs = None if own is None else own[1:].tolist()
+        unbroken = bool(self.sampler.ladder_is_unbroken)
+        return SwapStatistics(int(trips.min()), rates.tolist(), unbroken, of_rungs)

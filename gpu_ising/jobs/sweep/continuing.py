@@ -74,6 +74,8 @@ def _fixed_settings(manifest: Manifest) -> dict[str, Any]:
         for name, value in settings.items()
         if name not in (*_MAY_GROW, *_OF_A_SEARCH, *_OF_A_SCAN)
     }
+    rungs = (f"{1 / beta:.12g}" if beta else "inf" for beta in settings.get("ladder", ()))
+    fixed["ladder"] = ",".join(rungs) or "left to the sampler"
     given = "`beta`" if "betas" in settings else "`temperature`"
     fixed["the list of points"] = "left to the search" if "search" in settings else given
     return fixed

@@ -13,6 +13,7 @@ from gpu_ising.analysis import Reweighting
 from gpu_ising.analysis.reweighting.bonds import bond_histogram
 from gpu_ising.jobs.sweep.loading import planned_part
 from gpu_ising.jobs.sweep.result import tau_names
+from gpu_ising.moves.houdayer import HOUDAYER
 from gpu_ising.observables.overlap_fluctuations import LINK_OVERLAP, OVERLAP_MODE
 from gpu_ising.storage.sweeps.reading import Reader
 
@@ -68,6 +69,11 @@ def partly_measured(row: xr.Dataset) -> list[str]:
     return [OVERLAP_MODE.series, LINK_OVERLAP.series] if lacking else []
 
 
+def is_coupled(row: xr.Dataset) -> bool:
+    """Whether a move joined the replicas of this model."""
+    return HOUDAYER.description in row["step"].item()
+
+
 def reweighted(
     row: xr.Dataset,
     side: float,
@@ -89,6 +95,7 @@ def reweighted(
             "n_sites": row["n_sites"].item(),
             "tau": max(one.tau for one in near),
             "burn_in": chain.burn_in * chain.tempering,
+            "coupled": chain.tempering and is_coupled(row),
         }
         of_spins.append(analysis.histogram(series, has_field=chain.has_field, **point))
         if bonds := bond_histogram(series, **point):

@@ -15,6 +15,7 @@ from gpu_ising import analysis
 from gpu_ising.analysis import CriticalEstimate, Histogram, Reweighting
 from gpu_ising.analysis.binning import Floats, derived
 from gpu_ising.jobs.sweep.families import scaling_sides
+from gpu_ising.jobs.sweep.histograms import is_coupled
 from gpu_ising.jobs.sweep.result import tau_names
 from gpu_ising.observables.fourier_mode import FOURIER_MODE
 from gpu_ising.storage.sweeps.reading import Reader
@@ -69,6 +70,7 @@ def in_the_field(
                 n_sites=row["n_sites"].item(),
                 tau=np.nanmax([row[name].item() for name in tau_names(row.data_vars)]),
                 burn_in=stored.burn_in * tempering,
+                coupled=is_coupled(row),
             )
 
     draws = range(min(row.attrs["realisations"] for row, _ in points.values()))

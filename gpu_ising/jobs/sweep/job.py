@@ -177,7 +177,8 @@ class SweepJob(Job):
         for task in tasks:
             model, group = task.plan.models[task.model], task.checkpoint.groups[task.groups[0]]
             tempers = task.plan.methods[task.model].tempering and not group.realisation
-            if tempers and task.model not in self._without_ladder and ladder_is_off(model, group):
+            is_new = tempers and task.model not in self._without_ladder
+            if is_new and ladder_is_off(model, group, task.plan.settings):
                 self._without_ladder.add(task.model)
                 _log.warning(
                     "%s is too large or too cold for a tempering ladder, so that is off: "

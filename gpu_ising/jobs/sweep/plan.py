@@ -22,7 +22,7 @@ from gpu_ising.observables.functions import fingerprint, own_observables
 from gpu_ising.observables.observable import SpinFunction
 from gpu_ising.samplers import Method, SamplerSpec
 from gpu_ising.samplers.configurations import count_given
-from gpu_ising.samplers.ladder import build_ladder
+from gpu_ising.samplers.ladder import build_ladder, too_cold
 from gpu_ising.samplers.sharing import batch_key, most_models
 from gpu_ising.temperatures import as_temperatures, read_temperatures
 
@@ -159,6 +159,18 @@ class Plan:
                 settings = replace(settings, max_sweeps=stored["max_sweeps"])
         return replace(self, settings=settings, specs=tuple(replace(s, **taken) for s in specs))
 
+    def with_stored_moves(self, steps: Mapping[str, str]) -> "Plan":
+        """The plan without Houdayer's moves where a run began without them.
+
+        `steps` holds the description of each stored model's step, by its key.
+        """
+        specs = list(self.specs)
+        for key, index in self.places.items():
+            plain = specs[index].method.unpaired
+            if self.settings.algorithm == "auto" and steps.get(key) == plain.description:
+                specs[index] = replace(specs[index], method=plain)
+        return replace(self, specs=tuple(specs))
+
     def with_only(self, values: Sequence[float]) -> "Plan":
         """This plan with other temperatures (or betas), as yet planned for no model."""
         temperatures, betas, _ = _distinct(list(values), self.given_as_beta)
@@ -277,8 +289,12 @@ def make_plan(
         replicas_chosen=replicas_chosen,
     )
     for model, method, indices in zip(models, plan.methods, plan.planned, strict=True):
-        alone = settings.replicas == 1 and method.tempering and indices
-        if alone and build_ladder(model, beta_values[list(indices)]).too_long:
+        if not (method.tempering and indices and (settings.replicas == 1 or settings.ladder)):
+            continue
+        ladder = build_ladder(model, beta_values[list(indices)], settings.ladder)
+        if reason := too_cold(model, ladder):
+            raise InputError(reason)
+        if ladder.too_long:
             raise InputError(
                 f"{model.name} is too large or too cold for tempering, and one replica cannot "
                 "show that it is stuck; use more `replicas`, a smaller size or a higher temperature"
@@ -302,11 +318,18 @@ def _spec(model: Model, settings: Settings, patterns: Any = None) -> SamplerSpec
         model = draw if draw.frustrated or (draw.staggered and not model.staggered) else model
     order = settings.order if patterns is None else patterns
     spec = SamplerSpec.of(
-        model, settings.algorithm, settings.start, settings.replicas, settings.seed, order=order
+        model,
+        settings.algorithm,
+        settings.start,
+        settings.replicas,
+        settings.seed,
+        order=order,
+        ladder=settings.ladder,
+        independent=False,
     )
     if settings.order == "overlap" and settings.replicas == 1:
         raise InputError("the overlap is between two replicas; give more `replicas`")
-    return replace(spec, bulk=True, ladder=settings.ladder)
+    return replace(spec, bulk=True)
 
 
 def _distinct(

@@ -119,7 +119,8 @@ def disk_bytes(plan: Plan, steps: list[int]) -> int:
 
 
 def _rungs(plan: Plan, index: int) -> int:
-    return len(build_ladder(plan.models[index], plan.betas[list(plan.planned[index])])[0])
+    betas = plan.betas[list(plan.planned[index])]
+    return len(build_ladder(plan.models[index], betas, plan.settings.ladder).betas)
 
 
 def batch_chains(plan: Plan, index: int, temperatures: int) -> int:

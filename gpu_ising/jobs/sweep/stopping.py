@@ -12,7 +12,7 @@ from gpu_ising.jobs.sweep.settings import FEW_REALISATIONS, Settings
 from gpu_ising.models import Model
 from gpu_ising.observables import of_series, order_parameter
 from gpu_ising.observables.bulk import ScalePowers
-from gpu_ising.samplers.convergence import Convergence, Status
+from gpu_ising.samplers.convergence import Convergence, Status, judge_given_ladder
 from gpu_ising.samplers.excitations import awaits_round_trips
 from gpu_ising.samplers.ladder import build_ladder
 from gpu_ising.storage.sweeps.chain_groups import ChainGroup, Outcome
@@ -67,39 +67,54 @@ def judge_group(
     settings: Settings,
     last: bool,
     scales: ScalePowers | None = None,
+    coupled: bool = False,
 ) -> tuple[Outcome, ...]:
     """The outcomes of a group's points if it ends at this check, and none if it goes on.
 
     A ladder ends as a whole: every point satisfied or hopeless, and every replica well travelled.
+    A move may have `coupled` the replicas.
     """
     swaps, open_ended = group.swaps, settings.sweeps is None
     measured = series[0]["energy"].shape[1] - (settings.burn_in or 0)
     early = not last and measured < _FIRST_CHECK_RANGE[0]
     goal = _EARLY_PRECISION[not group.sweeps_alone] if early else None
     convergence = Convergence(
-        settings.burn_in, settings.precision, await_rare_events=open_ended, bulk_precision=goal
+        settings.burn_in,
+        settings.precision,
+        await_rare_events=open_ended,
+        bulk_precision=goal,
+        coupled=coupled,
     )
+    steps = series[0]["energy"].shape[1]
+    rungs = build_ladder(model, np.array(group.betas), settings.ladder) if swaps else None
     ladder = convergence.judge_ladder(swaps.round_trips if swaps and swaps.unbroken else None)
+    cure, stranded = advice(settings), bool(rungs and (rungs.too_long or rungs.ends_cold))
+    if rungs and swaps and settings.ladder:
+        ladder = judge_given_ladder(model, rungs, swaps.of_rungs or (), ladder)
+        cure = f"add hotter rungs to `ladder`, {cure}" if stranded else cure
+    elif stranded:
+        cure = _NO_LADDER
+    unfit = ladder.status is Status.UNFIT_LADDER
+    last = last or unfit
     if not (ladder.converged or last):
         return ()
-    if swaps and swaps.unbroken and not last:
-        steps = series[0]["energy"].shape[1]
-        if awaits_round_trips(model, group.betas, swaps.round_trips, steps):
-            return ()
-    outcomes, stranded = [], swaps is not None and ladder_is_off(model, group)
+    travelled = rungs and swaps and swaps.unbroken and (len(rungs.betas), swaps.round_trips)
+    if travelled and not last and awaits_round_trips(model, *travelled, steps):
+        return ()
+    outcomes = []
     for index, beta in enumerate(group.betas):
         point = convergence.judge_point(
             series[index], model, beta, stranded=stranded, scales=scales
         )
-        steps = series[index]["energy"].shape[1]
-        if not (swaps and swaps.unbroken):
+        if stranded or not (swaps and swaps.unbroken):
             horizon = max(last_check(settings) / steps, 1)
             point = convergence.judge_prospects(point, series[index], model, horizon)
         if not (point.status in (Status.CONVERGED, Status.SEPARATED) or last):
             return ()
-        verdict = ladder if point.converged and not ladder.converged else point
-        cure = _NO_LADDER if stranded and not verdict.converged else advice(settings)
-        message = verdict.reason and f"{verdict.reason}; {cure}"
+        verdict = ladder if unfit or (point.converged and not ladder.converged) else point
+        message = verdict.reason
+        if message and not unfit:
+            message += f"; {advice(settings) if verdict.converged else cure}"
         outcome = Outcome(steps, point.assessment, verdict.converged, message)
         if swaps:
             trips = float(swaps.round_trips)
@@ -115,9 +130,9 @@ def judge_group(
     )
 
 
-def ladder_is_off(model: Model, group: ChainGroup) -> bool:
+def ladder_is_off(model: Model, group: ChainGroup, settings: Settings) -> bool:
     """Whether a tempering group runs without the hidden rungs that it needs."""
-    return build_ladder(model, np.array(group.betas)).too_long
+    return build_ladder(model, np.array(group.betas), settings.ladder).too_long
 
 
 def _overlap_distribution(

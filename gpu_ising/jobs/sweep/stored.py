@@ -103,7 +103,9 @@ def _found_at(path: Path) -> StoredSweep:
 
 
 def _taken_up(plan: Plan, stored: Manifest) -> Plan:
-    return resumed(plan.with_stored_defaults(stored.settings), stored)
+    keys = (model["key"] for model in stored.models)
+    steps = dict(zip(keys, stored.coordinates["step"][1], strict=True))
+    return resumed(plan.with_stored_defaults(stored.settings), stored).with_stored_moves(steps)
 
 
 def _is_run_of(stored: Manifest, plan: Plan) -> bool:

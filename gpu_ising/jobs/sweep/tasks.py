@@ -95,7 +95,8 @@ class BatchTask(Task):
             if spec.measures_bulk(model):
                 scales = scale_powers(unpack_chains(self.checkpoint.chains(group), without="spins"))
             if is_check:
-                outcomes = judge_group(group, series, model, settings, not following, scales)
+                last, coupled = not following, spec.method.pairs_replicas
+                outcomes = judge_group(group, series, model, settings, last, scales, coupled)
             if outcomes:
                 groups[key] = replace(group, outcomes=outcomes, finished=True)
                 continue

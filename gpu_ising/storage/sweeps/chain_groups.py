@@ -45,6 +45,8 @@ class SwapStatistics(NamedTuple):
     round_trips: int
     swap_rates: list[float]
     unbroken: bool
+    # Each rung's swap rate with the next hotter one, on a ladder that the user gave.
+    of_rungs: list[float] | None = None
 
 
 class Mix(NamedTuple):

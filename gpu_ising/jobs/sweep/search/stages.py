@@ -78,6 +78,8 @@ def plan_sweep(
             raise InputError("`tc_precision` chooses the temperatures itself; leave them out")
         return make_plan(models, settings, temperatures=temperatures, betas=betas, **left_open)
 
+    if settings.ladder:
+        raise InputError("`ladder` goes with given temperatures; a search builds its own ladders")
     tempers = [
         method.tempering
         for method in make_plan(models, settings, temperatures=[math.inf], **left_open).methods
