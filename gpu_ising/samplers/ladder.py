@@ -23,8 +23,10 @@ _SPACING = 1.2
 _SPECIFIC_HEAT = 0.5
 # With disorder it also falls so below this share of the root-mean-square local field.
 _PEAK_OF_HEAT = 0.65
-# Shorter ladders would save a smaller model nothing.
-_LEAST_LEAN_SITES = 37
+# The sites of models with lean ladders: smaller ones would gain nothing, and larger ones have none.
+_LEAN_SITES = range(37, 2**17)
+# A glass that needs more of those is past what tempering can bring to equilibrium.
+_MOST_LEAN_RUNGS = 64
 # Lattices with up to so many neighbours order well below their Bethe temperature; others need room.
 _FEW_NEIGHBOURS, _MARGIN = 6, 1.25
 # A bond of this many T still breaks in about one step of ten.
@@ -77,12 +79,13 @@ def build_ladder(model: Model, betas: Floats, given: tuple[float, ...] | None = 
     """Ascending betas that include `betas`, and the user's `given` rungs or else hidden ones.
 
     Hidden rungs reach up to a temperature at which heat-bath mixes by itself, even in the stiffest
-    part of the model, and fill the gaps. If that calls for more than MAX_HIDDEN_RUNGS, none is
-    added.
+    part of the model, and fill the gaps. If that calls for too many, none is added.
     """
     scales = _lean_scales(model)
     if given is None:
-        ladder = _filled(model, scales, betas, MAX_HIDDEN_RUNGS)
+        ladder = _filled(model, scales, betas, _MOST_LEAN_RUNGS)
+        if ladder.too_long and _filled(model, _cautious_scales(model), betas).unbroken:
+            ladder = _filled(model, scales, betas)
     else:
         rungs = np.union1d(betas, given)
         ends_cold = bool(scales.melts_all and rungs[0] > 1 / scales.melts_all)
@@ -116,7 +119,7 @@ def too_cold(model: Model, ladder: Ladder) -> str:
     )
 
 
-def _filled(model: Model, scales: _Scales, betas: Floats, most: int) -> Ladder:
+def _filled(model: Model, scales: _Scales, betas: Floats, most: int = MAX_HIDDEN_RUNGS) -> Ladder:
     """The spread of the energy is taken as min(sqrt(sum J^2 + sum h^2), sqrt(c N) T)."""
     rungs = sorted(betas.tolist())
     if scales.melts == 0 or rungs[-1] <= (hottest := 1 / scales.melts_all):
@@ -166,7 +169,7 @@ def _lean_scales(model: Model) -> _Scales:
     """Closer ones for a disordered model whose couplings are of one scale; else the cautious."""
     cautious, sites = _cautious_scales(model), model.n_sites
     regular = model.all_to_all_coupling is not None or (model.homogeneous and not model.disordered)
-    if regular or sites < _LEAST_LEAN_SITES or not cautious.melts:
+    if regular or sites not in _LEAN_SITES or not cautious.melts:
         return cautious
     couplings = model.couplings()
     total, squares = abs(couplings.sum()), np.square(couplings).sum()

@@ -92,7 +92,7 @@ def choose_method(
 ) -> Method:
     """The method for a model. It depends on nothing else, so every backend runs the same chain.
 
-    A frustrated model that `orders` plainly has no use for tempering, nor for clusters. A user's own
+    A frustrated model that `orders` plainly has no use for tempering, nor for clusters. A user's
     ladder asks for tempering. Only with `may_pair` does `auto` let replicas act on each other.
     """
     require_model(model)

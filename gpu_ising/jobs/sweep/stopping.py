@@ -87,7 +87,10 @@ def judge_group(
     )
     steps = series[0]["energy"].shape[1]
     rungs = build_ladder(model, np.array(group.betas), settings.ladder) if swaps else None
-    ladder = convergence.judge_ladder(swaps.round_trips if swaps and swaps.unbroken else None)
+    # Paired replicas are half as many witnesses of a missed valley, so each rung must be renewed.
+    least = len(rungs.betas) if rungs and coupled else 0
+    trips = swaps.round_trips if swaps and swaps.unbroken else None
+    ladder = convergence.judge_ladder(trips, least)
     cure, stranded = advice(settings), bool(rungs and (rungs.too_long or rungs.ends_cold))
     if rungs and swaps and settings.ladder:
         ladder = judge_given_ladder(model, rungs, swaps.of_rungs or (), ladder)
@@ -117,8 +120,8 @@ def judge_group(
             message += f"; {advice(settings) if verdict.converged else cure}"
         outcome = Outcome(steps, point.assessment, verdict.converged, message)
         if swaps:
-            trips = float(swaps.round_trips)
-            tempering = {"swap_rate": swaps.swap_rates[index], "round_trips": trips}
+            made = float(swaps.round_trips)
+            tempering = {"swap_rate": swaps.swap_rates[index], "round_trips": made}
             outcome = replace(outcome, tempering=tempering)
         if settings.realisations > 1 and outcome.converged and point.assessment:
             own = _overlap_distribution(series[index], point.assessment, model)
