@@ -84,8 +84,8 @@ KERNEL project(const u32* trail, Counts counts, const u32* pairs, const u32* ter
         auto add = [&](u32 row, auto total) INLINED {
             u64* at = sums + (u64(row) * counts.pairs + pair) * counts.steps + step;
             u32 lanes = lanes_before(step, end);
-            if (crews * share.parts == 1)
-                for (u32 lane = 0; lane < lanes; ++lane) at[lane] += total(lane);
+            if (crews * share.parts == 1 && lanes == LANES)
+                for (u32 lane = 0; lane < LANES; ++lane) at[lane] += total(lane);
             else
                 for (u32 lane = 0; lane < lanes; ++lane) atomicAdd(at + lane, total(lane));
         };

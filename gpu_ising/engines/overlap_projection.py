@@ -5,9 +5,11 @@ A = q12 + q34, B = q13 + q24 and C = q14 + q23, the difference A - B is the tran
 (s1 - s4)(s2 - s3), so that chi(k) / N = <|A - B|^2 + |B - C|^2 + |C - A|^2> / 12.
 """
 
+from functools import reduce
+
 import numpy as np
 
-from gpu_ising.engines.engine import Engine, Floats, Indices, Trail
+from gpu_ising.engines.engine import Engine, Floats, Indices, Integers, Trail
 from gpu_ising.engines.projections import Projection, longest_waves, power
 
 _UNIT = 2.0**29
@@ -38,18 +40,24 @@ class OverlapProjection(Projection):
             following, terms = places[: chains.size], places[chains.size :].reshape(-1, 2, 3)
         sums = self._sums(trail, pairs)
         differing, broken = sums[:-1], sums[-1]
-        found = {"link_overlap": 1 - 2 * broken[following] / max(self._n_edges, 1)}
+        found = {"link_overlap": (1 - broken * (2 / max(self._n_edges, 1)))[following]}
 
+        # A row at a time, so that the temporaries stay in the cache.
+        unit = (2 / self._scale) ** 2
         if self._connected:
-            a, b, c = (differing[:, one] + differing[:, other] for one, other in terms.T)
-            modes = (power(d * (2 / self._scale) for d in (a - b, b - c, c - a)) / 12)[:, four_of]
-            found["connected_overlap"] = modes[0]
+            powers = (_of_differences(row[terms].sum(axis=1)) for row in differing)
+            found["connected_overlap"] = (next(powers) * (unit / 12))[four_of]
             if self._axes:
-                found["overlap_mode"] = sum(modes[2:], modes[1]) / self._axes
+                found["overlap_mode"] = (reduce(np.add, powers) * (unit / 12 / self._axes))[four_of]
         elif self._axes:
-            modes = (
-                (whole - 2 * own) / self._scale
-                for whole, own in zip(self._whole_sums, differing, strict=True)
+            waves = (
+                row - whole / 2 for row, whole in zip(differing, self._whole_sums, strict=True)
             )
-            found["overlap_mode"] = power(modes) / self._axes
+            found["overlap_mode"] = power(waves) * (unit / self._axes)
         return found
+
+
+def _of_differences(pairings: Integers) -> Floats:
+    """|A - B|^2 + |B - C|^2 + |C - A|^2, from sums (group, pairing, step)."""
+    a, b, c = pairings.swapaxes(0, 1)
+    return power(np.subtract(*two, dtype=np.float64) for two in ((a, b), (b, c), (c, a)))

@@ -4,6 +4,7 @@ Chains leave a `Trail` of their spins, which is summed once for many steps. The 
 numbers, so every backend gets the same bits in any order of addition.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from functools import reduce
@@ -12,7 +13,7 @@ from itertools import zip_longest
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_ising.backends.backend import KernelBackend
+from gpu_ising.backends.backend import Array, KernelBackend
 from gpu_ising.backends.bits import as_words, pack_bits, unpack_bits
 from gpu_ising.backends.stream import Words
 from gpu_ising.engines.engine import (
@@ -29,7 +30,8 @@ from gpu_ising.models import Model
 
 KERNELS = "projections.cu"
 
-_MOST_WORDS, _MOST_SAMPLES = 2**22, 2**17
+# Of a trail. With more samples, their sums would fall out of a host's cache.
+_MOST_WORDS, _MOST_SAMPLES = 2**22, 2**15
 # The time of a term over a stretch, in bit-packed spin updates.
 _TERM_COST = 64
 _THREADS, _TERMS_IN_A_CREW = 256, 64
@@ -40,6 +42,7 @@ class Projection(ABC):
 
     # What `totals` gives, by the names that observables have for their `measure`.
     TOTALS: tuple[str, ...]
+    _stock: Array = ()
 
     def __init__(
         self,
@@ -95,7 +98,10 @@ class Projection(ABC):
         """Each (chain, step), for chains that are given as (temperature, replica)."""
 
     def _sums(self, trail: Trail, pairs: Indices) -> Integers:
-        """What the kernel `project` gives for pairs of chains, (pair, 2): (row, pair, step)."""
+        """What the kernel `project` gives for pairs of chains, (pair, 2): (row, pair, step).
+
+        They last until the next call.
+        """
         backend, xp, rows = self._backend, self._backend.xp, len(self._whole_sums)
         shape = rows + self._has_edges, len(pairs), trail.steps
         if not isinstance(backend, KernelBackend):
@@ -107,7 +113,7 @@ class Projection(ABC):
                 sums[rows:, :, step] = np.count_nonzero(np.diff(marked[:, self._edges]), (1, 2))
             return sums
 
-        (stretches, chains, *_), sums = trail.words.shape, xp.zeros(shape, np.uint64)
+        (stretches, chains, *_), sums = trail.words.shape, self._zeros(shape)
         terms, tasks = len(self._terms[0]), stretches * len(pairs)
         parts = backend.parts_for(_TERM_COST * terms, tasks)
         counts = {"chains": chains, "words": self._words, "pairs": len(pairs), "rows": rows}
@@ -117,6 +123,13 @@ class Projection(ABC):
         arguments = trail.words, counts, xp.asarray(np.ascontiguousarray(pairs, np.uint32))
         backend.module(KERNELS, {}).launch("project", *grid, *arguments, *self._terms, sums)
         return backend.to_host(sums).view(np.int64)
+
+    def _zeros(self, shape: tuple[int, ...]) -> Array:
+        """In the same memory each time: on a host, fresh pages take longer than the sums."""
+        if len(self._stock) < (count := math.prod(shape)):
+            self._stock = self._backend.xp.empty(count, np.uint64)
+        self._stock[:count] = 0
+        return self._stock[:count].reshape(shape)
 
 
 def _slot_terms(weights: list[NDArray[np.int32]], slots: Indices, words: int) -> Iterator[Words]:
