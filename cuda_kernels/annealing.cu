@@ -1,11 +1,11 @@
-// Searches for ground states. A search anneals CHAINS chains by Metropolis sweeps, keeps the best
-// state of each, and then crosses those into one. gpu_ising/engines/annealing has the NumPy twin.
+// Searches for ground states. A stage of a search anneals CHAINS chains by Metropolis sweeps, keeps
+// the best state of each, and then crosses those into one. gpu_ising/engines/annealing has the twin.
 //
 // Memory. A site has WIDTH bytes; bit k of byte `lane` is set if chain 16 k + lane is down. Sites
 // are in order of colour, and within it of falling degree. A search runs in a slot of each array.
 // Threads. A thread takes a Word of a site's bytes, and so eight chains a lane. A slot has a team
-// of `parts` blocks.
-// Draws. One at (step: sweep, substep: search, index: the byte) gives each of its chains 16 bits.
+// of `blocks`.
+// Draws. One at (step: 2^32 stage + sweep, substep: search, index: a byte) has 16 bits a chain.
 
 #include "forest.cuh"
 #include "philox.cuh"
@@ -20,15 +20,16 @@ constexpr u32 WIDTH = 16, DEPTH = 8, CHAINS = WIDTH * DEPTH, WORDS = WIDTH / LAN
 #define UNROLL_LOADS
 #endif
 
+// Each phase has `parts` tasks. If all couplings are small multiples of a quantum, `byte_run` of
+// them can be summed in a byte.
 struct Extent {
-    u32 sites;
-    u32 entries;
-    u32 colours;
-    u32 levels;
-    u32 parts;
-    // If all couplings are small multiples of a quantum, so many of them can be summed in a byte.
-    u32 byte_run;
-    u64 quantum;
+    u32 region, sites, entries, colours, parts, byte_run, quantum_low, quantum_high;
+};
+
+// A slot takes the steps from `made` to `stop`. The floats of its schedule follow.
+struct Plan {
+    Extent size;
+    u32 number, depth, sweeps, made, stop;
 };
 
 // `entries` has an edge's far end and -2 J in its row's unit, or J in quanta. `rows` has a site's
@@ -40,6 +41,12 @@ struct Landscape {
     const i64 *weights, *fields;
 
     INLINE u32 end_of(u32 entry) const { return entries[2 * u64(entry)]; }
+
+    // The landscape in another region of the tables, of which this one is the first.
+    INLINE Landscape in_region(const Extent& own) const {
+        u64 site = u64(own.region) * size.sites, entry = u64(own.region) * size.entries, padded = site + own.region;
+        return {own, starts + padded, entries + 2 * entry, rows + 2 * site, colours + 2 * padded, weights + entry, fields + site};
+    }
 };
 
 #ifdef VECTOR_WORDS
@@ -126,7 +133,7 @@ struct Chains {
 
 // One thread's part in a sweep.
 struct Sweeper {
-    const Landscape& model;
+    Landscape model;
     Chains chains;
     Stream stream;
     float rate;
@@ -189,8 +196,8 @@ struct Sweeper {
         Word flips = splat(fetched >> 31);
         if (any(improved)) store_bytes(chains.best + site.at, blend(improved, site.down, site.best));
         Random<Word> random = stream.draw(count_from(site.at));
-        u32 log_of_one = same_bits<u32>(stream.step ? 0x1p16f : 0x1p15f);
-        u32 factor = model.size.byte_run ? -2 * i32(model.size.quantum >> highest_bit(unit)) : 1;
+        u32 log_of_one = same_bits<u32>(rate ? 0x1p16f : 0x1p15f);
+        u32 factor = model.size.byte_run ? -2 * i32(shift_across(model.size.quantum_low, model.size.quantum_high, highest_bit(unit))) : 1;
         float own_rate = rate * to_real(unit);
         UNROLL
         for (u32 k = 0; k < DEPTH; ++k) {
@@ -242,21 +249,22 @@ struct Sweeper {
         UNROLL
         for (u32 k = 0; k < DEPTH; ++k)
             for (u32 own = 0; own < LANES; ++own)
-                add_shared(model, chains.energies + k * WIDTH + lane + own, changes[k].of(own));
+                add_shared(model, chains.energies + k * WIDTH + afresh(lane) + own, changes[k].of(own));
     }
 };
 
 // Updates this block's share of some colours. The threads that take one site form a crew.
 PHASE void sweep(const Landscape& model, Chains chains, Stream stream, float rate, u32 first_colour,
                  u32 last_colour, Share share) {
-    u32 width = lesser(blockDim.x, WORDS), crews = blockDim.x / width;
+    const Crew block;
+    u32 width = lesser(block.size, WORDS), crews = block.size / width;
 #ifdef THREADED_BLOCKS
     __shared__ u32 sums[CHAINS];
-    for (u32 chain = threadIdx.x; chain < CHAINS; chain += blockDim.x) sums[chain] = 0;
+    for (u32 chain = block.rank; chain < CHAINS; chain += block.size) sums[chain] = 0;
     __syncthreads();
 #endif
     for (u32 first_word = 0; first_word < WORDS; first_word += width) {
-        u32 word = first_word + threadIdx.x % width, crew = word < WORDS ? threadIdx.x / width : crews;
+        u32 word = first_word + block.rank % width, crew = word < WORDS ? block.rank / width : crews;
         Sweeper sweeper{model, chains, stream, rate, word % WORDS * LANES};
         for (u32 colour = first_colour; colour < last_colour; ++colour) {
             u32 begin = model.colours[2 * colour], end = model.colours[2 * colour + 2];
@@ -276,7 +284,7 @@ PHASE void sweep(const Landscape& model, Chains chains, Stream stream, float rat
 
 // Marks the chains that are at their lowest.
 INLINE void judge(Chains chains, bool is_first) {
-    for (u32 lane = threadIdx.x; lane < WIDTH; lane += blockDim.x) {
+    for (u32 lane = afresh(threadIdx.x); lane < WIDTH; lane += blockDim.x) {
         u32 improved = 0;
         for (u32 k = 0; k < DEPTH; ++k) {
             i64* energy = chains.energies + k * WIDTH + lane;
@@ -292,6 +300,7 @@ INLINE void judge(Chains chains, bool is_first) {
 INLINE void rank(const i64* lowest, u8* order) {
     for (u32 chain = threadIdx.x; chain < CHAINS; chain += blockDim.x) {
         u32 before = 0;
+        KEEP_ROLLED
         for (u32 other = 0; other < CHAINS; ++other) before += lowest[other] < lowest[chain] + (other < chain);
         order[before] = chain;
     }
@@ -350,94 +359,81 @@ struct Crossing {
             });
         }
     }
-
-    // Adds 2 H to the total.
-    INLINE void measure(Team& team, i64* total) const {
-        u32 parts = model.size.parts;
-        team.phase(parts, [&](u32 part) INLINED {
-            i64 energy = 0;
-            for_each_site(model.size.sites, {part, parts}, [&](u32 site) INLINED {
-                i64 field = 2 * model.fields[site];
-                for (u32 entry = model.starts[site], last = model.starts[site + 1]; entry < last; ++entry)
-                    field += model.weights[entry] * (1 - 2 * state[model.end_of(entry)]);
-                energy += state[site] ? field : -field;
-            });
-            add_to_total((u64*)total, energy);
-        });
-    }
 };
 
-// Takes each slot's search up to so many steps further. Its plan has its number, the steps made,
-// its sweeps and its crossings. The steps are those sweeps, one that picks the lowest chain, the
-// crossings with the next lowest, and one that measures the outcome. `rates` are floats.
-KERNEL anneal(Extent size, const u32* starts, const u32* entries, const u32* rows, const u32* colours,
-              const i64* weights, const i64* fields, const u32* rates, u32 key0, u32 key1, u32 steps,
-              const u32* plans, u8* spins, u8* best, u8* marks, i64* energies, u8* states,
-              u32* forests, i64* costs, u64* counters) {
-    const Landscape model{size, starts, entries, rows, colours, weights, fields};
-    Team team(counters, size.parts);
-    const u32 *plan = plans + 4 * team.number, sweeps = plan[2], parts = size.parts;
+// A stage's steps are its sweeps, one that picks the lowest chain, and crossings with the next
+// lowest. A region of the tables, and a slot, have room for so many sites and entries.
+KERNEL anneal(u32 sites, u32 length, const u32* starts, const u32* entries, const u32* rows, const u32* colours,
+              const i64* weights, const i64* fields, u32 blocks, const u32* plans, u32 levels, u32 key0,
+              u32 key1, u8* spins, u8* best, u8* marks, i64* energies, u8* states, u32* forests, i64* costs,
+              u64* counters) {
+    const Landscape tables{{0, sites, length}, starts, entries, rows, colours, weights, fields};
+    Team team(counters, blocks);
     // Worked out where they are used, since the sweeps have no registers to spare.
+    auto plan = [&]() INLINED {
+        return (const Plan*)(plans + afresh(team.number) * (sizeof(Plan) / sizeof(u32) + levels + 1));
+    };
     auto own_chains = [&]() INLINED {
-        u64 slot = afresh(team.number), first = slot * size.sites * WIDTH;
-        return Chains{spins + first, best + first, marks + slot * (WIDTH + CHAINS), energies + slot * (2 * CHAINS + 1)};
+        u64 slot = afresh(team.number), first = slot * sites * WIDTH;
+        return Chains{spins + first, best + first, marks + slot * (WIDTH + CHAINS), energies + slot * 2 * CHAINS};
     };
 
-    u32 step = plan[1], stop = lesser(step + steps, sweeps + plan[3] + 2);
-    if (step == 0) {
+    u32 step = plan()->made;
+    if (step == 0 && plan()->stop) {
         const Chains chains = own_chains();
-        at_each_site(model, team, [&](u32 site) INLINED {
+        at_each_site(tables.in_region(plan()->size), team, [&](u32 site) INLINED {
             for (u32 lane = 0; lane < WIDTH; ++lane) chains.spins[u64(site) * WIDTH + lane] = 0;
         });
         team.phase(1, [&](u32) INLINED {
-            for (u32 at = threadIdx.x; at <= 2 * CHAINS; at += blockDim.x) chains.energies[at] = 0;
+            for (u32 chain = threadIdx.x; chain < CHAINS; chain += blockDim.x) chains.energies[chain] = 0;
         });
     }
-    for (; step < lesser(stop, sweeps); ++step) {
-        Stream stream{key0, key1, step, PURPOSE_ANNEALING, plan[0]};
-        u32 level = step + 2 < sweeps ? u64(step) * size.levels / sweeps : size.levels;
-        float rate = step ? same_bits<float>(rates[level]) : 0;
+    for (; step < lesser(plan()->stop, plan()->sweeps); ++step) {
         // A lone block takes all colours in one phase, and keeps its sums meanwhile.
-        u32 span = parts == 1 ? size.colours : 1;
-        for (u32 colour = 0; colour < size.colours; colour += span)
-            team.phase(parts, [&](u32 part) INLINED {
-                sweep(model, own_chains(), stream, rate, colour, colour + span, {part, parts});
+        for (u32 colour = 0; colour < (plan()->size.parts == 1 ? 1 : plan()->size.colours); ++colour)
+            team.phase(plan()->size.parts, [&](u32 part) INLINED {
+                const Plan* own = plan();
+                u32 level = step + 2 < own->sweeps ? u64(step) * levels / own->sweeps : levels, parts = own->size.parts;
+                float rate = step ? same_bits<float>(((const u32*)(own + 1))[level]) : 0;
+                Stream stream{key0, key1, u64(own->depth) << 32 | step, PURPOSE_ANNEALING, own->number};
+                sweep(tables.in_region(own->size), own_chains(), stream, rate, colour,
+                      parts == 1 ? own->size.colours : colour + 1, {part, parts});
             });
         team.phase(1, [&](u32) INLINED { judge(own_chains(), step == 0); });
     }
 
+    const Landscape model = tables.in_region(plan()->size);
     const Chains chains = own_chains();
-    const u64 first = u64(afresh(team.number)) * size.sites;
+    const u64 first = u64(afresh(team.number)) * sites;
     const Crossing crossing{model, states + first, forests + first, costs + first};
     u8* order = chains.improved + WIDTH;
     auto best_of = [&](u32 place, u32 site) INLINED -> u32 {
         return chains.best[u64(site) * WIDTH + order[place] % WIDTH] >> order[place] / WIDTH & 1;
     };
-    for (; step < stop; ++step) {
-        if (step == sweeps) {
-            team.phase(1, [&](u32) INLINED { rank(chains.energies + CHAINS, order); });
-            at_each_site(model, team, [&](u32 site) INLINED {
-                for (u32 lane = 0; lane < WIDTH; lane += LANES) {
-                    u8 *own = chains.best + u64(site) * WIDTH + lane, *last = chains.spins + u64(site) * WIDTH + lane;
-                    store_bytes(own, blend(load_bytes(chains.improved + lane), load_bytes(last), load_bytes(own)));
-                }
-                crossing.state[site] = best_of(0, site);
-            });
-        } else if (step <= sweeps + plan[3]) {
+    for (u32 sweeps = plan()->sweeps, stop = plan()->stop; step < stop; ++step) {
+        if (step > sweeps) {
             crossing.take_from(team, [&](u32 site) INLINED { return best_of(step - sweeps, site); });
-        } else {
-            crossing.measure(team, chains.energies + 2 * CHAINS);
+            continue;
         }
+        team.phase(1, [&](u32) INLINED { rank(chains.energies + CHAINS, order); });
+        at_each_site(model, team, [&](u32 site) INLINED {
+            for (u32 lane = 0; lane < WIDTH; lane += LANES) {
+                u8 *own = chains.best + u64(site) * WIDTH + lane, *last = chains.spins + u64(site) * WIDTH + lane;
+                store_bytes(own, blend(load_bytes(chains.improved + lane), load_bytes(last), load_bytes(own)));
+            }
+            crossing.state[site] = best_of(0, site);
+        });
     }
     team.disband();
 }
 
 // Improves `state` with the parts of `other`.
-KERNEL cross(Extent size, const u32* starts, const u32* entries, const u32* rows, const u32* colours,
-             const i64* weights, const i64* fields, u8* state, const u8* other, u32* forest, i64* costs,
-             u64* counters) {
-    const Landscape model{size, starts, entries, rows, colours, weights, fields};
-    Team team(counters, size.parts);
+KERNEL cross(u32 sites, u32 length, const u32* starts, const u32* entries, const u32* rows, const u32* colours,
+             const i64* weights, const i64* fields, u32 blocks, const u32* extent, u8* state, const u8* other,
+             u32* forest, i64* costs, u64* counters) {
+    const Landscape tables{{0, sites, length}, starts, entries, rows, colours, weights, fields};
+    const Landscape model = tables.in_region(*(const Extent*)extent);
+    Team team(counters, blocks);
     Crossing{model, state, forest, costs}.take_from(team, [&](u32 site) INLINED -> u32 { return other[site]; });
     team.disband();
 }

@@ -97,14 +97,10 @@ class IsingSampler(dimod.Sampler):  # type: ignore[misc]
         backend = backend_for([sweep_load(landscape, count)], self._backend, self._threads)
         chains = annealer(landscape, search_key(model, seed), backend, count)
         chains.pilot()
-        # Each search gives its share of the reads, with its crossed state as the first.
-        plans = [SearchPlan.of(landscape, 2 + number, sweeps) for number in range(count)]
-        states = []
-        for first in range(0, count, slots := len(chains.steps_left)):
-            for slot, found in enumerate(chains.complete(plans[first : first + slots])):
-                states.append(chains.best_states(slot, (reads + first + slot) // count))
-                states[-1][0] = found.downs
-        return landscape.spins(np.concatenate(states))
+        # Each search gives its share of the reads, with its outcome in place of its lowest chain.
+        plans = [SearchPlan(2 + k, sweeps, (reads + k) // count) for k in range(count)]
+        shares = [(found.downs[None], found.chains[1:]) for found in chains.complete(plans)]
+        return landscape.spins(np.concatenate([states for share in shares for states in share]))
 
     def _drawn(
         self, model: Model, beta: float, reads: int, sweeps: int | None, seed: int

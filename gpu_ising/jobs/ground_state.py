@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -16,18 +16,18 @@ from gpu_ising.backends import Backend, select_backend
 from gpu_ising.backends.stream import Words
 from gpu_ising.checks import check_count
 from gpu_ising.engines.annealing.annealer import (
-    BYTES_PER_ENTRY,
-    BYTES_PER_SITE,
     CHAINS,
     MAX_SWEEPS,
     Annealer,
     Found,
     SearchPlan,
     annealer,
+    memory_needed,
     search_key,
     sweep_load,
 )
 from gpu_ising.engines.annealing.landscape import (
+    Downs,
     Landscape,
     Rates,
     check_size,
@@ -92,11 +92,23 @@ def ground_state(
 
 
 class _Goal(NamedTuple):
-    """When to stop. It changes no search, so a stored run may go on under another."""
+    """When to stop. A stored run may go on under another."""
 
     target: float | None
     repeats: int | None
     max_searches: int | None
+
+    def is_reached(self, model: Model, objective: float) -> bool:
+        """Whether that is as good as the target, but for rounding."""
+        if self.target is None:
+            return False
+        short = (objective - self.target) * (1 if model.sense == "min" else -1)
+        return short <= 1e-13 * (abs(self.target) + abs(model.offset))
+
+
+def _reaches(model: Model, goal: _Goal, landscape: Landscape, downs: Downs) -> bool:
+    has_target = goal.target is not None
+    return has_target and goal.is_reached(model, float(model.objective(landscape.spins(downs))))
 
 
 def _in_a_doubling(sites: int) -> int:
@@ -107,7 +119,7 @@ def _in_a_doubling(sites: int) -> int:
 def _search(landscape: Landscape, number: int) -> SearchPlan:
     doublings, within = divmod(number - 1, count := _in_a_doubling(landscape.sites))
     length = (count + within) << min(doublings - 1, 32) if doublings else within
-    return SearchPlan.of(landscape, number, min(_FIRST_SWEEPS * length, MAX_SWEEPS))
+    return SearchPlan(number, min(_FIRST_SWEEPS * length, MAX_SWEEPS))
 
 
 class _Searching(Resumable):
@@ -118,6 +130,7 @@ class _Searching(Resumable):
         landscape: Landscape,
         key: Words,
         rates: Rates,
+        is_enough: Callable[[Downs], bool],
         first: int,
         stride: int,
         backend: Backend,
@@ -126,17 +139,17 @@ class _Searching(Resumable):
         self._annealer = annealer(
             landscape, key, backend, -(-_in_a_doubling(landscape.sites) // stride)
         )
-        self._annealer.rates = rates
+        self._annealer.rates, self._annealer.is_enough = rates, is_enough
         self._outcomes: list[Found] = []
         self.steps, self.goal = 0, 1
 
     def advance(self, most: int) -> None:
         """It returns as soon as a search ends, since that may be the last."""
-        for slot in np.flatnonzero(self._annealer.steps_left == 0).tolist():
-            self._annealer.start(slot, _search(self._annealer.landscape, self._next))
+        while self._annealer.free_slots:
+            self._annealer.start(_search(self._annealer.landscape, self._next))
             self._next += self._stride
-        steps = min(most, int(self._annealer.steps_left.min()))
-        self._outcomes += self._annealer.advance(steps)
+        steps, ended = self._annealer.advance(most)
+        self._outcomes += ended
         self.steps, self.goal = self.steps + steps, self.goal + steps
 
     def take_output(self) -> list[Found]:
@@ -176,11 +189,9 @@ class _Tally:
 
     @property
     def stop(self) -> str | None:
-        target, repeats, max_searches = self.goal
-        if target is not None:
-            short = (self.objective - target) * (1 if self.model.sense == "min" else -1)
-            if short <= 1e-13 * (abs(target) + abs(self.model.offset)):
-                return "target"
+        _, repeats, max_searches = self.goal
+        if self.goal.is_reached(self.model, self.objective):
+            return "target"
         if self.times_found >= (repeats or math.inf):
             return "repeats"
         return "max_searches" if self.searches >= (max_searches or math.inf) else None
@@ -273,14 +284,15 @@ class GroundStateJob(TableJob):
         self._require_memory(landscape, here)
         runner.say(f"{self._model.name}, backend {self._backend}, seed {self.seed}")
         crosser = annealer(landscape, key, here, 0)
-        first = landscape.spins(landscape.descended(crosser.pilot().downs)[0])
+        first = landscape.spins(crosser.pilot().downs)
         stored = store.arrays.get("best")
         tally = self._stored(stored) if stored else _Tally(self._model, self._goal, first)
         tally.begin(crosser)
         self._tally = tally
 
         def tasks(workers: int) -> Iterator[StoredTask]:
-            build = partial(_Searching, landscape, key, crosser.rates)
+            is_enough = partial(_reaches, self._model, self._goal, landscape)
+            build = partial(_Searching, landscape, key, crosser.rates, is_enough)
             unsaved = replace(store, arrays={}, done={})
             for number in range(tally.searches + 1, tally.searches + 1 + workers):
                 own = partial(build, number, workers)
@@ -320,11 +332,8 @@ class GroundStateJob(TableJob):
         return [sweep_load(landscape, min(_in_a_doubling(landscape.sites), SEARCH_REPEATS))]
 
     def _require_memory(self, landscape: Landscape, backend: Backend) -> int:
-        searches = 1 + 4 * _in_a_doubling(landscape.sites)
-        memory = (
-            2 * BYTES_PER_ENTRY * landscape.weights.nnz
-            + searches * BYTES_PER_SITE * landscape.sites
-        )
+        memory = memory_needed(landscape, _in_a_doubling(landscape.sites))
+        memory += memory_needed(landscape, 0)
         require_memory(backend, memory, f"a search of {self._model.name}")
         return memory
 

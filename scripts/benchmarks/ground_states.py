@@ -4,6 +4,7 @@ GSET names a folder that holds the files G1, G11 and G22; without it, `cuts` and
 skipped. Times on one thread are CPU time.
 """
 
+import gc
 import math
 import os
 import time
@@ -36,6 +37,7 @@ def seconds_of(run, clock=time.process_time):
 def seconds_to_cut(model, cut, seeds, threads=1, clock=time.process_time):
     """Of whole calls, each on a copy that has cached nothing. One that fails counts as infinite."""
     gi.ground_state(model, max_searches=2, threads=threads)  # compiles
+    gc.collect()  # of all that was imported, which takes longer than a search
     for seed in range(seeds):
         options = {"target": cut, "seed": seed, "backend": "cpu", "threads": threads}
         result, seconds = seconds_of(lambda o=options: gi.ground_state(copy(model), **o), clock)

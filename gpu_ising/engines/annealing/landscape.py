@@ -1,8 +1,9 @@
 """A model as annealing sees it: in whole numbers, without the spins that others decide."""
 
 import math
+from bisect import bisect
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,12 +12,14 @@ from scipy.sparse import coo_array, csr_array
 from gpu_ising.engines.engine import Integers
 from gpu_ising.errors import InputError
 from gpu_ising.models import Model
+from gpu_ising.models.blocks import components
 from gpu_ising.models.colouring import colour_graph
 from gpu_ising.models.energy_scale import check_energy_scale
 from gpu_ising.models.gauge import find_gauge
 
 # A byte a site, which is 1 if its spin is down.
 Downs = NDArray[np.uint8]
+Nodes = NDArray[np.integer[Any]]
 Rates = NDArray[np.float32]
 Matrix = Any  # a csr_array of int64
 
@@ -29,6 +32,8 @@ QUENCH = 2.0**40
 _TOTAL_BITS, _ROW_BITS = 59, 29
 # Contracting goes on for so many rounds, and then while it takes away this share of the sites.
 _SURE_ROUNDS, _WORTH_A_ROUND = 4, 1 / 32
+# The share of the sites that blocks should leave.
+_LEAST_LEFT, _MOST_LEFT = 0.5, 0.8
 # A spin whose flip costs dE needs sweeps at temperatures from dE / _HOT down to dE / _COLD.
 _HOT, _COLD = 3.5, 8.5
 # Temperatures are binned by the leading bits of their floats, eight bins an octave.
@@ -42,22 +47,63 @@ class Landscape:
     in which each site has a unit of its own, 2^`shifts`, so that weak parts keep their digits.
     """
 
-    def __init__(self, model: Model) -> None:
-        matrix, self._node, self._sign = _contracted(_with_ghost(model))
+    def __init__(self, whole: "_Contraction", tolerance: int) -> None:
+        matrix, node, self._sign = whole.without_dominant_edges()
+        # Energies that differ by no more are taken as equal, as 0.1 + 0.2 and 0.3 should be.
+        self.tolerance = tolerance
         couplings, self.sites = matrix[1:, 1:], matrix.shape[0] - 1
         rows, ends, degrees = _rows(couplings), couplings.indices, np.diff(couplings.indptr)
         edges = np.stack((rows[ends < rows], ends[ends < rows]), axis=1, dtype=np.int32)
         colours = colour_graph(self.sites, edges)
         order = np.lexsort((-degrees, colours))
-        self._node = np.concatenate(([0], 1 + np.argsort(order)))[self._node]
+        self._node = np.concatenate(([0], 1 + np.argsort(order)))[node]
         self.colours = np.concatenate(([0], np.cumsum(np.bincount(colours))))
         self.weights: Matrix = couplings[order][:, order]
         self.weights.sort_indices()
         self.fields: Integers = matrix[:1, 1:].toarray()[0, order]
         loads = abs(self.weights) @ np.ones(self.sites, np.int64) + np.abs(self.fields)
         self.shifts: Integers = np.maximum(np.frexp(loads)[1].astype(np.int64) - _ROW_BITS, 0)
-        # Energies that differ by less are taken as equal, as 0.1 + 0.2 and 0.3 should be.
-        self.tolerance = 2**8 + 2 * (model.n_edges + model.n_sites)
+
+    @classmethod
+    def of(cls, model: Model) -> "Landscape":
+        sites = np.arange(1, model.n_sites + 1, dtype=np.int32)
+        whole = _Contraction(_with_ghost(model), sites, np.ones(len(sites), np.int8))
+        return cls(whole, 2**8 + 2 * (model.n_edges + model.n_sites))
+
+    def of_blocks(self, chains: Downs, downs: Downs, doubt: int) -> "Landscape | None":
+        """This landscape with a spin for each block, if that leaves far fewer.
+
+        No single flip reverses a block that is bound far more strongly than it is tied to the
+        rest. Its edges are known by being the same in nearly all annealed `chains`, whose spins
+        are the bits of (site, byte), and in the low state `downs`. At most `doubt` chains differ.
+        """
+        held, (rows, ends) = (
+            np.flatnonzero(self.fields),
+            (_rows(self.weights), self.weights.indices),
+        )
+        once, ghost = ends < rows, np.zeros_like(held)
+        first, second = np.append(rows[once], held) + 1, np.append(ends[once] + 1, ghost)
+        spins = np.append(np.uint8(0), downs)
+        changes = np.vstack((np.zeros_like(chains[:1]), chains ^ 255 * downs[:, None]))
+        dissent = sum(np.bitwise_count(one[first] ^ one[second]) for one in changes.view("u8").T)
+        if np.count_nonzero(dissent <= doubt) < (1 - _MOST_LEFT) * self.sites:
+            return None
+        edges = np.stack((first, second), axis=1, dtype=np.int32)
+
+        def left(most: int) -> int:
+            roots = components(len(spins), edges[dissent <= most])
+            return int(np.count_nonzero(roots == np.arange(len(spins)))) - 1
+
+        # Doubtful edges are taken only while the blocks stay small, for they soon percolate.
+        most = bisect(range(1, doubt + 1), False, key=lambda n: left(n) < _LEAST_LEFT * self.sites)
+        if not 0 < left(most) <= _MOST_LEFT * self.sites:
+            return None
+        firm = np.flatnonzero(dissent <= most)
+        values = np.append(self.weights.data[once], self.fields[held])
+        half, pairs = _summed(len(spins), first, second, values), (first[firm], second[firm])
+        whole = _Contraction(half + half.T, self._node, self._sign)
+        blocks = Landscape(whole.joined(*pairs, spins[pairs[0]] != spins[pairs[1]]), self.tolerance)
+        return blocks if blocks.sites else None
 
     @cached_property
     def coarse(self) -> Matrix:
@@ -82,6 +128,14 @@ class Landscape:
         downs = np.zeros(self.sites + 1, np.uint8)
         downs[self._node] = spins != self._sign
         return downs[1:]
+
+    def energies(self, states: Downs) -> Integers:
+        """Twice H of each of (state, site)."""
+        spins = signs(states).T.astype(np.int64)
+        energies: Integers = -(spins * (self.weights @ spins + 2 * self.fields[:, None])).sum(
+            axis=0
+        )
+        return energies
 
     def descended(self, downs: Downs) -> tuple[Downs, int]:
         """A state that no single flip lowers, and twice its H."""
@@ -140,7 +194,7 @@ def solve_at_once(model: Model) -> NDArray[np.int8] | Landscape:
         spins = np.full(model.n_sites, -1, np.int8)
         spins[order[: gains.argmax()]] = 1
         return spins
-    landscape = Landscape(model)
+    landscape = Landscape.of(model)
     return landscape if landscape.sites else landscape.spins(np.zeros(0, np.uint8))
 
 
@@ -180,28 +234,39 @@ def _with_ghost(model: Model) -> Matrix:
     return half + half.T
 
 
-def _contracted(matrix: Matrix) -> tuple[Matrix, NDArray[np.int32], NDArray[np.int8]]:
-    """The matrix with the ends of dominant edges as one node, and each site's node and sign.
+class _Contraction(NamedTuple):
+    """A matrix whose node 0 is the ghost, and the node and relative sign of each site."""
 
-    An edge that outweighs all others at one of its ends is satisfied in every ground state, since
-    that end would otherwise flip. A node without edges may as well follow the ghost.
-    """
-    node = np.arange(1, matrix.shape[0], dtype=np.int32)
-    sign, rounds = np.ones(len(node), np.int8), 0
-    while True:
-        count, rows, ends = matrix.shape[0], _rows(matrix), matrix.indices
-        loads = abs(matrix) @ np.ones(count, np.int64)
-        dominant = np.flatnonzero(2 * np.abs(matrix.data) > loads[rows])
-        lone = np.flatnonzero(loads[1:] == 0) + 1
-        enough = 1 if rounds < _SURE_ROUNDS else _WORTH_A_ROUND * count
-        if len(dominant) + len(lone) < enough:
-            return matrix, node, sign
-        pairs = np.append(rows[dominant], lone), np.append(ends[dominant], 0 * lone)
-        opposed = np.append(matrix.data[dominant] < 0, lone < 0)
-        gauge = find_gauge(count, np.stack(pairs, axis=1, dtype=np.int32), opposed)
-        assert gauge, "a ground state satisfies all of these edges"
+    matrix: Matrix
+    node: Nodes
+    sign: NDArray[np.int8]
+
+    def joined(self, first: Nodes, second: Nodes, opposed: NDArray[np.bool_]) -> "_Contraction":
+        """With these pairs of nodes as one. Some state must have exactly those `opposed`."""
+        count, rows, ends = self.matrix.shape[0], _rows(self.matrix), self.matrix.indices
+        gauge = find_gauge(count, np.stack((first, second), axis=1, dtype=np.int32), opposed)
+        assert gauge
         merged = (np.cumsum(gauge.roots == np.arange(count), dtype=np.int32) - 1)[gauge.roots]
-        node, sign = merged[node], sign * gauge.signs[node]
-        values = matrix.data * (gauge.signs[rows] * gauge.signs[ends])
-        rows, ends, rounds = merged[rows], merged[ends], rounds + 1
+        values = self.matrix.data * (gauge.signs[rows] * gauge.signs[ends])
+        rows, ends = merged[rows], merged[ends]
         matrix = _summed(merged.max() + 1, rows, ends, values * (rows != ends))
+        return _Contraction(matrix, merged[self.node], self.sign * gauge.signs[self.node])
+
+    def without_dominant_edges(self) -> "_Contraction":
+        """With the ends of each edge joined that outweighs all others at one of them.
+
+        Every ground state satisfies such an edge, since that end would otherwise flip. A node
+        without edges may as well follow the ghost.
+        """
+        rest, rounds = self, 0
+        while True:
+            matrix, rows = rest.matrix, _rows(rest.matrix)
+            loads = abs(matrix) @ np.ones(matrix.shape[0], np.int64)
+            dominant = np.flatnonzero(2 * np.abs(matrix.data) > loads[rows])
+            lone = np.flatnonzero(loads[1:] == 0) + 1
+            enough = 1 if rounds < _SURE_ROUNDS else _WORTH_A_ROUND * len(loads)
+            if len(dominant) + len(lone) < enough:
+                return rest
+            pairs = np.append(rows[dominant], lone), np.append(matrix.indices[dominant], 0 * lone)
+            rest = rest.joined(*pairs, np.append(matrix.data[dominant] < 0, lone < 0))
+            rounds += 1
