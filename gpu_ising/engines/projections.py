@@ -36,6 +36,8 @@ _MOST_WORDS, _MOST_SAMPLES = 2**22, 2**15
 _TERM_COST = 64
 _THREADS, _TERMS_IN_A_CREW = 256, 64
 
+_Slots = NDArray[np.int32]
+
 
 class Projection(ABC):
     """Sums with the `rows` of weights, each (site,), and over the `edges`, (edge, end)."""
@@ -52,7 +54,10 @@ class Projection(ABC):
         edges: NDArray[np.int32] | None = None,
     ) -> None:
         self._engine, self._backend, sites = engine, engine.backend, engine.model.n_sites
-        self._words, slots = engine.trail_layout or (-(-sites // 32), np.arange(sites))
+        self._words, slots = engine.trail_layout or (
+            -(-sites // 32),
+            np.arange(sites, dtype=np.int32),
+        )
         self._scale, self._has_edges = unit * sites, edges is not None
         weights = [np.rint(unit * row).astype(np.int32) for row in rows]
         self._whole_sums = np.reshape([row.sum(dtype=np.int64) for row in weights], (-1, 1, 1))
@@ -132,7 +137,7 @@ class Projection(ABC):
         return self._stock[:count].reshape(shape)
 
 
-def _slot_terms(weights: list[NDArray[np.int32]], slots: Indices, words: int) -> Iterator[Words]:
+def _slot_terms(weights: list[NDArray[np.int32]], slots: _Slots, words: int) -> Iterator[Words]:
     """The kernel's `SlotTerm`s of each two rows."""
     for rows in zip_longest(weights[::2], weights[1::2], fillvalue=0):
         both = np.zeros((32 * words, 2), np.int32)
@@ -147,7 +152,7 @@ def _slot_terms(weights: list[NDArray[np.int32]], slots: Indices, words: int) ->
         yield np.column_stack(columns)[own != 0]
 
 
-def _edge_terms(ends: Indices) -> Words:
+def _edge_terms(ends: _Slots) -> Words:
     """The kernel's `EdgeTerm`s, from the slots of each edge."""
     distinct, times = np.unique(ends.astype(np.int64) @ [2**32, 1], return_counts=True)
     own, other = np.divmod(distinct, 2**32)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import gpu_ising as gi
@@ -22,6 +22,9 @@ CASES = {
     "parallel edges": (gi.lattice("cubic", 2, disorder="gaussian"), "tempering", 2, "overlap"),
     "bit-packed": (gi.lattice("square", 8), "glauber", 2, "k=1/4,0"),
 }
+
+# Each takes kernels that no other test builds.
+RARE = "by cells", "wide rows", "diluted"
 
 
 def sweeping(model, algorithm, replicas, order, backend="cpu"):
@@ -47,9 +50,11 @@ def by_definition(model, spins):
 
 
 @settings(max_examples=12)
+@example(cell="cubic", disorder="pm", field=0, replicas=4, steps=35)
+@example(cell="honeycomb", disorder="pm", field=0.5, replicas=4, steps=35)
 @given(
     cell=st.sampled_from(["square", "honeycomb", "cubic"]),
-    disorder=st.sampled_from(["pm", "gaussian", "bond:0.6", "site:0.8"]),
+    disorder=st.sampled_from(["gaussian", "bond:0.6", "site:0.8"]),
     field=st.sampled_from([0, 0.5]),
     replicas=st.integers(4, 6),
     steps=st.integers(1, 40),
@@ -65,10 +70,12 @@ def test_overlap_series_follow_their_definitions(cell, disorder, field, replicas
 
 
 @pytest.mark.kernels
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize(
+    "case", [pytest.param(one, marks=[pytest.mark.slow] * (one in RARE)) for one in CASES]
+)
 def test_kernels_equal_the_reference_however_steps_are_cut(case, kernel_backend, monkeypatch):
     expected = sweeping(*CASES[case], "numpy").record(45)
-    monkeypatch.setattr(projections, "_MOST_WORDS", 1 if case == "diluted" else 2**20)
+    monkeypatch.setattr(projections, "_MOST_WORDS", 1 if case == "in a field" else 2**20)
     sampler = sweeping(*CASES[case], kernel_backend)
     pieces = [sampler.record(steps) for steps in (1, 3, 0, 41)]
     assert expected.keys() & {"overlap_mode", "fourier_mode"}

@@ -117,7 +117,7 @@ class PlaneLayout:
             (x + y + z) % 2 * self.colour_words + (z * self.words + x // 32) * self.pitch + y // 2
         )
         slots = word * (32 // self.words_in_one) + x % 32
-        return 2 * self.colour_words // self.words_in_one, slots.ravel()
+        return 2 * self.colour_words // self.words_in_one, slots.ravel().astype(np.int32)
 
     def sites_of(self, planes: Array) -> Array:
         """A view of bit planes without their padding."""

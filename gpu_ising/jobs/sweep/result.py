@@ -109,7 +109,7 @@ def with_binder_forms(result: xr.Dataset) -> xr.Dataset:
     if OVERLAP.binder not in result or BINDER_FORMS.keys() & result.keys():
         return result
     value, error = (result[OVERLAP.binder + suffix].variable for suffix in ("", "_error"))
-    forms = {}
+    forms: dict[str, xr.Variable] = {}
     for name, (offset, slope) in BINDER_FORMS.items():
         forms |= {name: offset + slope * value, f"{name}_error": abs(slope) * error}
     return result.assign(forms)

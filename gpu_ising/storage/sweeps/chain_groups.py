@@ -160,7 +160,10 @@ def unpack_chains(packed: bytes, without: str = "") -> dict[str, NDArray[Any]]:
 
 def _outcome(stored: dict[str, Any]) -> Outcome:
     distribution = tuple(stored.get(_DISTRIBUTION_KEY) or ()) or None
-    nested = {"assessment": _assessment(stored["assessment"]), _DISTRIBUTION_KEY: distribution}
+    nested: dict[str, Any] = {
+        "assessment": _assessment(stored["assessment"]),
+        _DISTRIBUTION_KEY: distribution,
+    }
     return Outcome(**stored | nested)
 
 
