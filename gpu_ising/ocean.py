@@ -1,5 +1,6 @@
 """A sampler for D-Wave's Ocean tools. It needs the extra `dimod`."""
 
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ from gpu_ising.samplers import Sampler
 from gpu_ising.samplers.resources import require_memory
 
 try:
-    import dimod
+    dimod: Any = import_module("dimod")
 except ImportError as error:
     raise ImportError('gpu_ising.ocean needs dimod; run: pip install "gpu-ising[dimod]"') from error
 
@@ -115,7 +116,7 @@ class IsingSampler(dimod.Sampler):  # type: ignore[misc]
             from gpu_ising.jobs.sample.api import sample  # which loads xarray and HDF5
 
             with sample(model, draws=reads, frames=0, **common) as result:
-                return result["spins"].to_numpy()[0]
+                return np.asarray(result["spins"][0], np.int8)
         sampler = Sampler(model, algorithm="glauber", replicas=reads, start="random", **common)
         sampler.step(sweeps)
         spins: NDArray[np.int8] = sampler.spins()[0]

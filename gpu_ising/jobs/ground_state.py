@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple, Unpack
 
@@ -179,9 +179,9 @@ class _Tally:
     searches: int = 1
     found_in: int = 1
     times_found: int = 1
-    _waiting: dict[int, Found] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        self._waiting: dict[int, Found] = {}
         self._value()
 
     def _value(self) -> None:
@@ -325,8 +325,8 @@ class GroundStateJob(TableJob):
         return kept or "the best state so far is in this exception's `result`", result
 
     def _stored(self, arrays: Arrays) -> _Tally:
-        counts = {name: int(arrays[name]) for name in _COUNTS}
-        return _Tally(self._model, self._goal, arrays["spins"].ravel(), **counts)
+        counts = (int(arrays[name]) for name in _COUNTS)
+        return _Tally(self._model, self._goal, arrays["spins"].ravel(), *counts)
 
     def _loads(self, landscape: Landscape) -> list[Any]:
         return [sweep_load(landscape, min(_in_a_doubling(landscape.sites), SEARCH_REPEATS))]

@@ -230,7 +230,7 @@ class TaskJob(Job):
         if self.store and not self.site.private:
             self.store.save()
 
-    def suspend(self) -> tuple[str, None]:
+    def suspend(self) -> tuple[str, xr.Dataset | None]:
         self.save()
         if not self.store or self.site.private or self.store.failure:
             return "", None

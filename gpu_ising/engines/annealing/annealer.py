@@ -59,8 +59,8 @@ class Found(NamedTuple):
 
 
 @dataclass
-class _SearchStage:
-    """It is `made` of sweeps, a step that ranks the chains, and crossings."""
+class _Annealing:
+    """A stage. Its steps are sweeps, one that ranks the chains, and crossings."""
 
     plan: SearchPlan
     landscape: Landscape
@@ -118,7 +118,7 @@ class Annealer(ABC):
         self.rates = np.full(LEVELS + 1, QUENCH, np.float32)
         # Whether a search may end with this state.
         self.is_enough: Callable[[Downs], bool] = lambda downs: False
-        self._stages: list[_SearchStage | None] = [None] * slots
+        self._stages: list[_Annealing | None] = [None] * slots
         xp, sites = backend.xp, landscape.sites
         self._arrays = {
             "spins": xp.zeros((slots, sites, WIDTH), np.uint8),
@@ -134,7 +134,7 @@ class Annealer(ABC):
 
     def start(self, plan: SearchPlan) -> None:
         """In a free slot."""
-        stage = _SearchStage(plan, self.landscape, self.rates, plan.sweeps)
+        stage = _Annealing(plan, self.landscape, self.rates, plan.sweeps)
         self._stages[self._stages.index(None)] = stage
 
     def advance(self, most: int) -> tuple[int, list[Found]]:
@@ -180,9 +180,9 @@ class Annealer(ABC):
         """A state with those domains reversed whose reversal lowers it. It is as low as both."""
 
     @abstractmethod
-    def _advance(self, running: dict[int, _SearchStage], steps: int) -> None: ...
+    def _advance(self, running: dict[int, _Annealing], steps: int) -> None: ...
 
-    def _conclude(self, slot: int, stage: _SearchStage) -> tuple[Found, _SearchStage | None]:
+    def _conclude(self, slot: int, stage: _Annealing) -> tuple[Found, _Annealing | None]:
         """What the search has found by the end of this stage, and its next one."""
         whole, own, plan, before = self.landscape, stage.landscape, stage.plan, stage.so_far
         arrays, to_host = self._arrays, self.backend.to_host
@@ -201,18 +201,17 @@ class Annealer(ABC):
             return found, None
         rates = blocks.rates(blocks.descended(blocks.downs(own.spins(downs)))[0][None])
         sweeps = max(plan.sweeps // 2, _PILOT_SWEEPS)
-        return found, _SearchStage(plan, blocks, rates, sweeps, stage.depth + 1, 0, found)
+        return found, _Annealing(plan, blocks, rates, sweeps, stage.depth + 1, 0, found)
 
 
-def _copies(stages: Iterable[_SearchStage | None], whole: Any) -> list[_SearchStage | None]:
+def _copies(stages: Iterable[_Annealing | None], whole: Any) -> list[_Annealing | None]:
     """With `whole` as the landscape of first stages, which need not travel between workers."""
     return [one and replace(one, landscape=one.landscape if one.depth else whole) for one in stages]
 
 
 def _chains(best: Downs, numbers: NDArray[np.uint8]) -> Downs:
     """Some chains' states, (chain, site), from (site, lane)."""
-    states: Downs = best.T[numbers % WIDTH] >> numbers[:, None] // WIDTH & 1
-    return states
+    return np.asarray(best.T[numbers % WIDTH] >> numbers[:, None] // WIDTH & 1, np.uint8)
 
 
 def annealer(landscape: Landscape, key: Words, backend: Backend, searches: int) -> Annealer:
@@ -253,7 +252,7 @@ class KernelAnnealer(Annealer):
         self._launch("cross", 1, blocks, extent, state, xp.asarray(other))
         return self.backend.to_host(state)
 
-    def _advance(self, running: dict[int, _SearchStage], steps: int) -> None:
+    def _advance(self, running: dict[int, _Annealing], steps: int) -> None:
         slots = max(running) + 1
         blocks = max(min(self._blocks // slots, self._useful_blocks(self.landscape)), 1)
         # A free slot has made all of no steps.
@@ -322,7 +321,7 @@ class ReferenceAnnealer(Annealer):
     def crossed(self, downs: Downs, other: Downs) -> Downs:
         return _crossed(self.landscape, downs, other)
 
-    def _advance(self, running: dict[int, _SearchStage], steps: int) -> None:
+    def _advance(self, running: dict[int, _Annealing], steps: int) -> None:
         for slot, stage in running.items():
             spins, best, marks, energies, state = (one[slot] for one in self._arrays.values())
             landscape, sweeps, order = stage.landscape, stage.sweeps, marks[WIDTH:]

@@ -208,7 +208,8 @@ def _bins(values: NDArray[Any]) -> NDArray[np.int32]:
 
 def _rounded(values: Integers, shifts: Integers) -> Integers:
     """Over 2^shifts, and alike for either sign."""
-    return np.sign(values) * (np.abs(values) + (1 << shifts >> 1) >> shifts)
+    rounded: Integers = np.sign(values) * (np.abs(values) + (1 << shifts >> 1) >> shifts)
+    return rounded
 
 
 def _rows(matrix: Matrix) -> NDArray[np.int32]:
@@ -267,6 +268,7 @@ class _Contraction(NamedTuple):
             enough = 1 if rounds < _SURE_ROUNDS else _WORTH_A_ROUND * len(loads)
             if len(dominant) + len(lone) < enough:
                 return rest
-            pairs = np.append(rows[dominant], lone), np.append(matrix.indices[dominant], 0 * lone)
-            rest = rest.joined(*pairs, np.append(matrix.data[dominant] < 0, lone < 0))
+            first = np.concatenate((rows[dominant], lone))
+            second = np.concatenate((matrix.indices[dominant], np.zeros_like(lone)))
+            rest = rest.joined(first, second, np.append(matrix.data[dominant] < 0, lone < 0))
             rounds += 1

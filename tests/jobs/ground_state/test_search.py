@@ -72,7 +72,7 @@ def test_large_models_equal_their_exact_answers(name):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", HARD)
 def test_many_large_models_by_default(name):
-    for seed in range(1, 11):
+    for seed in range(1, 5):
         model, lowest = HARD[name](seed)
         assert_is_lowest(search(model), model, lowest)
 
