@@ -49,8 +49,13 @@ def overlap_distribution(
     if not points:
         raise InputError("no point has converged, so there is nothing to draw")
 
-    spread = np.linspace(0, len(points) - 1, min(len(points), _MOST_PANELS)).round().astype(int)
-    shown = np.sort(list(points))[spread].tolist()
+    # After a search, few temperatures have every size.
+    most = max(map(len, points.values()))
+    shown = sorted(
+        points if len(points) <= _MOST_PANELS else (at for at in points if len(points[at]) == most)
+    )
+    spread = np.linspace(0, len(shown) - 1, min(len(shown), _MOST_PANELS))
+    shown = [shown[round(place)] for place in spread]
     sites = {name: point["n_sites"].item() for at in shown for name, point in points[at].items()}
     styles = dict(zip(sorted(sites, key=sites.__getitem__), series_styles(len(sites)), strict=True))
     lines = math.ceil(len(shown) / _COLUMNS)

@@ -51,7 +51,7 @@ def test_without_a_crossing_there_is_no_number(cli):
 
 @pytest.mark.parametrize(
     ("options", "leading", "further"),
-    [("--coupling -1", "staggered |m|", "xi"), ("--disorder pm", "overlap |q|", "lowest total")],
+    [("--coupling -1", "staggered |m|", "xi"), ("--disorder pm", "suscept. of q", "lowest total")],
 )
 def test_the_models_own_order_parameter_leads(cli, options, leading, further):
     table = cli(f"sweep --size 4 --temperature 2 --sweeps 900 --seed 1 --out a.nc {options}").stdout
