@@ -50,14 +50,18 @@ def test_without_a_crossing_there_is_no_number(cli):
 
 
 @pytest.mark.parametrize(
-    ("options", "leading", "further"),
-    [("--coupling -1", "staggered |m|", "xi"), ("--disorder pm", "suscept. of q", "lowest total")],
+    ("options", "leading", "cumulant", "further", "panel"),
+    [
+        ("--coupling -1", "staggered |m|", "Binder", "xi", "staggered_magnetization"),
+        ("--disorder pm", "suscept. of q", "<q^4>/<q^2>^2", "lowest total", "overlap"),
+    ],
 )
-def test_the_models_own_order_parameter_leads(cli, options, leading, further):
+def test_the_models_own_order_parameter_leads(cli, options, leading, cumulant, further, panel):
     table = cli(f"sweep --size 4 --temperature 2 --sweeps 900 --seed 1 --out a.nc {options}").stdout
     assert leading in table.splitlines()[1]
+    assert cumulant in table.splitlines()[1]
     assert further in table
-    assert table.count("Binder") == 1
-    panels = [panel.get_label() for panel in gi.plot("a.nc").axes]
-    assert panels[0].startswith(leading.split()[0])
+    assert "Binder" not in table.replace(cumulant, "", 1)
+    panels = [one.get_label() for one in gi.plot("a.nc").axes]
+    assert panels[0] == panel
     assert "binder" not in panels
