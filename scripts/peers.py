@@ -120,3 +120,18 @@ def dwave_annealer(model):
     return lambda reads, sweeps: (
         anneal(problem, beta_range=betas, num_reads=reads, num_sweeps=sweeps, seed=1).record.energy
     )
+
+
+def peapods_glass(models, temperatures, replicas):
+    """These very square lattices, with swaps and a Houdayer move after every sweep.
+
+    A run returns the mean energy a spin at the lowest temperature, over its sweeps and the models.
+    """
+    from peapods import Ising
+
+    shape = models[0].shape
+    couplings = np.array([np.moveaxis(one.couplings().reshape(2, *shape), 0, -1) for one in models])
+    couplings = np.ascontiguousarray(couplings if len(models) > 1 else couplings[0])
+    glass = Ising(shape, couplings, np.sort(temperatures), replicas, len(models))
+    moves = {"pt_interval": 1, "overlap_cluster_update_interval": 1}
+    return lambda sweeps: -glass.sample(sweeps, warmup_ratio=0, **moves)["energies"][0]
