@@ -7,6 +7,7 @@ from gpu_ising.analysis.rare_events import ENOUGH_EVENTS, SMALL_SET, Excitation,
 from gpu_ising.models import Model
 from gpu_ising.observables import built_in
 from gpu_ising.samplers.cuts import cheapest_domains, has_short_walls
+from gpu_ising.samplers.ladder import Ladder
 
 # A reversal that costs less than this, in units of T, shows in any run that converges.
 _LEAST_COST = 3
@@ -14,6 +15,7 @@ _LEAST_COST = 3
 _AWAITED_REVERSALS, _PATIENCE_FOR_REVERSALS = 25, 2**21
 _PATIENCE_FOR_DROPLETS = 2**19
 _AWAITED_TRIPS_A_RUNG, _PATIENCE_FOR_TRIPS = 48, 2**15
+_TRIPS_A_COLD_RUNG, _PATIENCE_OF_GLASS = 16, 2**17
 
 
 def _has_only_droplets(model: Model) -> bool:
@@ -78,14 +80,19 @@ def awaits_rare_events(
     )
 
 
-def awaits_round_trips(model: Model, rungs: int, round_trips: int, steps: int) -> bool:
-    """Whether a small model's ladder has yet to show how slowly its valleys change their weights.
+def awaits_round_trips(
+    model: Model, ladder: Ladder, round_trips: int, steps: int, lone_glass: bool
+) -> bool:
+    """Whether a ladder has yet to show how slowly its valleys change their weights.
 
-    Swaps alternate a few valleys at the cold end so fast that this slow mode is only faint.
+    Swaps alternate a few valleys at the cold end so fast that this slow mode is only faint. That
+    matters in a small model, and in a `lone_glass`, which is no part of a disorder average.
     """
-    if model.n_sites > SMALL_SET or steps >= _PATIENCE_FOR_TRIPS:
-        return False
-    return round_trips < _AWAITED_TRIPS_A_RUNG * rungs
+    if model.n_sites <= SMALL_SET:
+        awaited, patience = _AWAITED_TRIPS_A_RUNG * len(ladder.betas), _PATIENCE_FOR_TRIPS
+    else:
+        awaited, patience = _TRIPS_A_COLD_RUNG * ladder.cold_rungs * lone_glass, _PATIENCE_OF_GLASS
+    return round_trips < awaited and steps < patience
 
 
 def ordering_field(model: Model) -> float:

@@ -93,6 +93,16 @@ def test_a_sparse_ladder_ends_at_the_first_check_and_names_its_gap():
     assert "too sparse: 0.00% of the swaps between T = 0.6 and 1.6" in result.message.item()
 
 
+def test_a_gap_that_slows_a_ladder_is_named_too():
+    result = gi.sweep(GLASS, 0.5, ladder="0.6,0.7,0.8,1.1,1.6", sweeps=1000, **SEEDED)
+    assert "of 10 round trips; the ladder is too sparse" in result.message.item()
+
+
+def test_a_lone_glass_renews_its_cold_rungs_many_times():
+    cold_rungs = build_ladder(GLASS, np.array([2.0])).cold_rungs
+    assert gi.sweep(GLASS, 0.5, **SEEDED).round_trips >= 16 * cold_rungs > 64
+
+
 def test_temperatures_added_to_a_run_need_a_hot_end_of_their_own(tmp_path):
     options = {"ladder": [0.6, 0.7], "sweeps": 64, "out": tmp_path / "run.nc", **SEEDED}
     gi.sweep(GLASS, "0.8:1.6:8", **options)

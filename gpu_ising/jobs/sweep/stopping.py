@@ -101,8 +101,8 @@ def judge_group(
     last = last or unfit
     if not (ladder.converged or last):
         return ()
-    travelled = rungs and swaps and swaps.unbroken and (len(rungs.betas), swaps.round_trips)
-    if travelled and not last and awaits_round_trips(model, *travelled, steps):
+    lone_glass = settings.realisations == 1 and (coupled or model.disordered)
+    if rungs and trips and not last and awaits_round_trips(model, rungs, trips, steps, lone_glass):
         return ()
     outcomes = []
     for index, beta in enumerate(group.betas):
@@ -114,7 +114,8 @@ def judge_group(
             point = convergence.judge_prospects(point, series[index], model, horizon)
         if not (point.status in (Status.CONVERGED, Status.SEPARATED) or last):
             return ()
-        verdict = ladder if unfit or (point.converged and not ladder.converged) else point
+        blames_ladder = not ladder.converged and (point.converged or settings.ladder)
+        verdict = ladder if blames_ladder else point
         message = verdict.reason
         if message and not unfit:
             message += f"; {advice(settings) if verdict.converged else cure}"

@@ -66,7 +66,7 @@ def test_a_run_that_has_not_converged_gives_no_number(method):
 
 def test_temperatures_above_a_glass_that_does_not_converge_are_kept():
     model = gi.lattice("cubic", 4, disorder="gaussian")
-    result = gi.partition(model, [0.2, 20], max_sweeps=600, seed=1)
+    result = gi.partition(model, [0.2, 20], max_sweeps=300, seed=1)
     assert result["converged"].values.tolist() == [[False, True]]
 
 
