@@ -67,7 +67,7 @@ def helps(model: "Model") -> bool:
     edges = clean.edges()[clean.couplings() != 0]
     draws = Stream(np.zeros(2, np.uint32), 0, Purpose.PILOT).draw(np.arange(sites))
     occupied = np.array(draws) < _OCCUPIED * 2**32
-    labels = least_sites(edges, occupied[:, edges].all(axis=-1), sites)
+    labels = least_sites(edges, occupied[:, edges[:, 0]] & occupied[:, edges[:, 1]], sites)
     return bool(sum(np.bincount(own).max() for own in labels) < occupied.sum() / 2)
 
 

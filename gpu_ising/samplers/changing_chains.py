@@ -138,7 +138,6 @@ class ChangingChains(MarkovChains):
         if is_new or not keeps:
             vars(self).pop("_measures", None)
         vars(self).update(model=model, method=method)
-        self._own_moves = [move for move in method.step if move.has_own_launch]
         same_keys, swaps = same_rungs and changing == self._changing, self._swaps
         self._members, self._clamp, self._changing = [Member(self.spec, model)], clamp, changing
         if same_keys:

@@ -179,7 +179,7 @@ def _lean_scales(model: Model) -> _Scales:
         return cautious
 
     def at_sites(weights: Floats) -> Floats:
-        return np.bincount(ends[0], weights, sites) + np.bincount(ends[1], weights, sites)
+        return np.asarray(sum(np.bincount(end, weights, sites) for end in ends), float)
 
     def is_stable(temperature: float) -> bool:
         """The Bethe approximation: (z - 1) <tanh^2(J/T)> < 1 and (z - 1) <tanh(J/T)> < 1."""
