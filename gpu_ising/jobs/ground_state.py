@@ -102,13 +102,22 @@ class _Goal(NamedTuple):
         """Whether that is as good as the target, but for rounding."""
         if self.target is None:
             return False
-        short = (objective - self.target) * (1 if model.sense == "min" else -1)
+        short = (objective - self.target) * (1 if _sense(model) == "min" else -1)
         return short <= 1e-13 * (abs(self.target) + abs(model.offset))
+
+
+def _objective(model: Model, spins: NDArray[np.int8]) -> float:
+    """H, if the source has no objective of its own or a change to the model has parted the two."""
+    return float(model.objective(spins) if model.objective_name else Model.objective(model, spins))
+
+
+def _sense(model: Model) -> str:
+    return model.sense if model.objective_name else "min"
 
 
 def _reaches(model: Model, goal: _Goal, landscape: Landscape, downs: Downs) -> bool:
     has_target = goal.target is not None
-    return has_target and goal.is_reached(model, float(model.objective(landscape.spins(downs))))
+    return has_target and goal.is_reached(model, _objective(model, landscape.spins(downs)))
 
 
 def _in_a_doubling(sites: int) -> int:
@@ -152,9 +161,9 @@ class _Searching(Resumable):
         self._outcomes += ended
         self.steps, self.goal = self.steps + steps, self.goal + steps
 
-    def take_output(self) -> list[Found]:
+    def take_output(self) -> tuple[list[Found], list[Found]]:
         outcomes, self._outcomes = self._outcomes, []
-        return outcomes
+        return outcomes, self._annealer.under_way
 
     def state(self) -> Arrays:
         return self._annealer.state() | {
@@ -185,7 +194,7 @@ class _Tally:
         self._value()
 
     def _value(self) -> None:
-        self.objective = float(self.model.objective(self.spins))
+        self.objective = _objective(self.model, self.spins)
 
     @property
     def stop(self) -> str | None:
@@ -201,7 +210,7 @@ class _Tally:
         self._downs, self._energy = landscape.descended(landscape.downs(self.spins))
 
     def add(self, outcomes: list[Found]) -> None:
-        self._waiting |= {outcome.number: outcome for outcome in outcomes}
+        self._waiting = {outcome.number: outcome for outcome in outcomes} | self._waiting
         landscape = self._crosser.landscape
         while not self.stop and (outcome := self._waiting.pop(self.searches + 1, None)):
             downs, energy = landscape.descended(self._crosser.crossed(self._downs, outcome.downs))
@@ -267,8 +276,9 @@ class GroundStateJob(TableJob):
         return Needs(record, lines)
 
     def foresee(self, runner: Runner) -> Outlook:
+        """No search can tell when it will succeed, so this is the time until the limit."""
         left = max(runner.clock.seconds_left, 0)
-        return Outlook(time.monotonic() - self._began, TimeLeft(0, True, left))
+        return Outlook(time.monotonic() - self._began, TimeLeft(left))
 
     def goes_on_from(self, result: xr.Dataset) -> dict[str, Arrays] | None:
         arrays = {name: result[name].to_numpy() for name in ("spins", *_COUNTS)}
@@ -303,14 +313,21 @@ class GroundStateJob(TableJob):
                 task.is_needless = lambda: bool(tally.stop) or pool.capacity() != workers
                 yield task
 
-        def take(task: StoredTask, outcomes: list[Found]) -> None:
-            tally.add(outcomes)
+        under_way: dict[str, list[Found]] = {}
+
+        def take(task: StoredTask, output: tuple[list[Found], list[Found]]) -> None:
+            ended, under_way[task.name] = output
+            tally.add(ended)
             task.label = f"{tally}; step"
 
         with suppress(OutOfTime):
             while not tally.stop:
                 runner.complete(list(tasks(pool.capacity())))
-        return self._result(tally, tally.stop or "max_time")
+        # At the time limit, a large model's best state may be that of a search that was cut short.
+        stop = tally.stop or "max_time"
+        with runner.signals.deferred():
+            tally.add([found for own in under_way.values() for found in own])
+        return self._result(tally, "target" if tally.stop == "target" else stop)
 
     def save(self) -> None:
         if self.store and self._tally:
@@ -346,12 +363,14 @@ class GroundStateJob(TableJob):
         return xr.Dataset(
             {
                 "spins": (model.dimension_names, spins.reshape(model.shape)),
-                "energy": float(Model.objective(model, spins)),
+                "energy": Model.objective(model, spins)
+                if model.objective_name
+                else tally.objective,
                 "objective": tally.objective,
                 **{name: getattr(tally, name) for name in _COUNTS},
             },
             coordinates,
-            {"model": model.name, "sense": model.sense, "stop": stop, "backend": self._backend},
+            {"model": model.name, "sense": _sense(model), "stop": stop, "backend": self._backend},
         )
 
 

@@ -158,7 +158,7 @@ class Graph(EdgeModel):
 
     @property
     def objective_name(self) -> str | None:
-        if (source := self._objective) is None:
+        if (source := self._objective) is None or not self._follows(source):
             return None
         if source.binary:
             return "QUBO value"
@@ -178,13 +178,17 @@ class Graph(EdgeModel):
         energy = super().objective_of_energy(energy)
         if (source := self._objective) is None:
             return energy
-        scaled_apart = self._scale != 1 and not source.scales_whole
-        if scaled_apart or not self._scale or self._added.any() or self.disordered:
+        if not self._follows(source):
             raise InputError(
                 "a field, disorder or scale has changed this model, so that its energy no longer "
                 "fixes the source's objective; pass the spins to objective()"
             )
         return source.factor / self._scale * energy + source.offset
+
+    def _follows(self, source: Objective) -> bool:
+        """Whether H still fixes the source's objective."""
+        scaled_apart = self._scale != 1 and not source.scales_whole
+        return not (scaled_apart or not self._scale or self._added.any() or self.disordered)
 
     def _structure_digest(self) -> bytes:
         return digest(f"graph {self._n_nodes}", self._edges)

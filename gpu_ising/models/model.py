@@ -245,7 +245,7 @@ class Model(ABC):
 
     @property
     def objective_name(self) -> str | None:
-        """What to call the source's objective, if it has one that is not H."""
+        """What to call the source's objective, if it has one that is not H but follows from it."""
         return None
 
     @property

@@ -9,6 +9,7 @@ import math
 import os
 import time
 from copy import copy
+from functools import partial
 from pathlib import Path
 
 import networkx as nx
@@ -85,6 +86,9 @@ def hard_cut():
             "",
             verdict("60 s", max(times) <= 60),
         )
+        runs = [gi.ground_state(read("G22"), seed=seed, threads=2) for seed in range(HARD_SEEDS)]
+        cuts = sorted(int(result["objective"]) for result in runs)
+        yield "Cuts of G22 without a target", ", ".join(map(str, cuts)), "", ""
 
 
 def generated_models():
@@ -106,7 +110,7 @@ def generated_models():
 def low_states():
     for name, model in generated_models():
         gi.ground_state(model, max_searches=1, threads=1)
-        options = {"seed": 1, "backend": "cpu", "threads": 1, "max_time": 2}
+        options = {"seed": 1, "backend": "cpu", "threads": 1, "max_time": 3}
         result, own = seconds_of(lambda m=model, o=options: gi.ground_state(m, **o))
         anneal = peers.dwave_annealer(model)
         short, long = (seconds_of(lambda a=anneal, n=n: a(1, n))[1] for n in (100, 1100))
@@ -118,3 +122,19 @@ def low_states():
             f"dwave-samplers {peer:.7g}",
             "",
         )
+
+
+@group
+def ocean():
+    import dimod
+
+    from gpu_ising.ocean import IsingSampler
+
+    model, sampler = gi.lattice("square", 10, disorder="gaussian"), IsingSampler("cpu", 1)
+    bqm = dimod.BQM.from_numpy_vectors(
+        model.fields(), (*model.edges().T, model.couplings()), 0, "SPIN"
+    )
+    for options in {}, {"beta": 0.5, "num_sweeps": 100}, {"beta": 0.5}:
+        call = partial(sampler.sample, bqm, **options)
+        seconds = min(seconds_of(call)[1] for _ in range(5))
+        yield f"`IsingSampler`, 10 reads of 100 spins, {options}", f"{1e3 * seconds:.3g} ms", "", ""

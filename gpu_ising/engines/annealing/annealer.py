@@ -132,6 +132,11 @@ class Annealer(ABC):
     def free_slots(self) -> int:
         return sum(stage is None for stage in self._stages)
 
+    @property
+    def under_way(self) -> list[Found]:
+        """What the searches that have not ended have found in their finished stages."""
+        return [stage.so_far for stage in self._stages if stage and stage.so_far]
+
     def start(self, plan: SearchPlan) -> None:
         """In a free slot."""
         stage = _Annealing(plan, self.landscape, self.rates, plan.sweeps)

@@ -140,11 +140,16 @@ class Landscape:
     def descended(self, downs: Downs) -> tuple[Downs, int]:
         """A state that no single flip lowers, and twice its H."""
         spins = signs(downs).astype(np.int64)
-        while (unstable := (costs := spins * (self.weights @ spins + self.fields)) < 0).any():
-            sites = np.flatnonzero(unstable)
-            among = self.weights[sites][:, sites]
-            rows = _rows(among)
-            spins[np.delete(sites, rows[among.indices < rows])] *= -1
+        local = self.weights @ spins + self.fields
+        while len(unstable := np.flatnonzero((costs := spins * local) < 0)):
+            # Of two neighbours that would both flip, the first does.
+            edges = self.weights[unstable]
+            rows, ends = _rows(edges), edges.indices
+            flips = np.ones(len(unstable), np.int64)
+            flips[rows[(costs[ends] < 0) & (ends < unstable[rows])]] = 0
+            changes = -2 * flips * spins[unstable]
+            spins[unstable] += changes
+            local += changes @ edges
         return (spins < 0).view(np.uint8), -int(costs.sum() + (spins * self.fields).sum())
 
     def rates(self, minima: Downs) -> Rates:
@@ -268,7 +273,7 @@ class _Contraction(NamedTuple):
             enough = 1 if rounds < _SURE_ROUNDS else _WORTH_A_ROUND * len(loads)
             if len(dominant) + len(lone) < enough:
                 return rest
-            first = np.concatenate((rows[dominant], lone))
+            first: Nodes = np.concatenate((rows[dominant], lone))
             second = np.concatenate((matrix.indices[dominant], np.zeros_like(lone)))
             rest = rest.joined(first, second, np.append(matrix.data[dominant] < 0, lone < 0))
             rounds += 1

@@ -19,6 +19,7 @@ from gpu_ising.cli import main
 from gpu_ising.engines.annealing.landscape import Landscape
 from gpu_ising.jobs import ground_state as job
 from gpu_ising.runs import scheduler
+from gpu_ising.runs.clock import OutOfTime
 from tests import hard_models
 from tests.awkward_models import awkward_case
 from tests.hard_models import all_states, lowest_energy
@@ -123,6 +124,35 @@ def test_the_value_and_the_target_are_in_the_terms_of_the_source():
         assert search(model, target=beyond, max_searches=3).attrs["stop"] == "max_searches"
     by_label = (result["spins"].to_series() + 1) // 2
     assert bqm.energy(by_label.to_dict()) == best
+
+
+def test_a_changed_model_is_valued_by_its_energy():
+    cut = gi.graph(nx.petersen_graph(), convention="maxcut")
+    for model in cut.replace(field=0.7), gi.graph(nx.petersen_graph()).replace(scale=-2):
+        result = search(model, target=(lowest := lowest_energy(model)))
+        assert result["objective"] == result["energy"] == pytest.approx(lowest)
+        assert (result.attrs["sense"], result.attrs["stop"]) == ("min", "target")
+
+
+def test_the_time_limit_keeps_the_finished_stages_of_a_search(monkeypatch):
+    advance = job._Searching.advance
+
+    def stopping(work, most):
+        if work._annealer.under_way:
+            raise OutOfTime
+        advance(work, most)
+
+    model = gi.lattice("square", 40, disorder="gaussian")
+    pilot, whole = (search(model, max_searches=count)["energy"] for count in (1, 2))
+    monkeypatch.setattr(job._Searching, "advance", stopping)
+    assert whole < search(model)["energy"] < pilot
+
+
+def test_no_single_flip_lowers_the_answer():
+    model = gi.lattice("complete", 150, disorder="gaussian", field=0.1)
+    result = search(model, max_searches=1)
+    flipped = result["spins"].values * (1 - 2 * np.eye(150))
+    assert model.objective(flipped).min() > result["energy"]
 
 
 def test_rounding_does_not_keep_equal_states_apart():
