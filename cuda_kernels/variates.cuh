@@ -1,6 +1,7 @@
 // Real random numbers that every platform rounds alike. gpu_ising/engines/variates.py is the twin.
 
 #include "philox.cuh"
+#include "wide_words.cuh"
 
 // 52 random bits, never 0 or 1.
 INLINE double uniform_variate(const Random<u32>& random) {
@@ -8,13 +9,13 @@ INLINE double uniform_variate(const Random<u32>& random) {
 }
 
 // The natural logarithm by +, * and / alone.
-INLINE double portable_log(double value) {
-    u64 bits = same_bits<u64>(value);
-    double fraction = same_bits<double>((bits & ~0ull >> 12) | 1022ull << 52);
-    double ratio = (fraction - 1) / (fraction + 1), squared = ratio * ratio, series = 0;
+template <class Real> INLINE Real portable_log(Real value) {
+    auto bits = bits_of(value);
+    Real fraction = same_bits<Real>((bits & ~0ull >> 12) | 1022ull << 52);
+    Real ratio = (fraction - 1) / (fraction + 1), squared = ratio * ratio, series{};
     UNROLL
     for (int odd = 33; odd > 0; odd -= 2) series = series * squared + 1.0 / odd;
-    return 2 * ratio * series + (i32(bits >> 52) - 1022) * 0.6931471805599453;
+    return 2 * ratio * series + as_doubles(i32_of(bits >> 52) - 1022) * 0.6931471805599453;
 }
 
 // It exceeds x with the Metropolis probability, exp(-x).

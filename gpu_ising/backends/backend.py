@@ -1,5 +1,6 @@
 """The interface of a backend, and the launch code that `cuda` and `cpu` share."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from itertools import compress, count, repeat
@@ -16,7 +17,7 @@ from gpu_ising.backends.source import MAX_BLOCK_THREADS, Defines, assemble
 from gpu_ising.errors import InputError
 
 MAX_BLOCKS = 2**31 - 1
-_COUNTER_STRIDE = 16
+_COUNTER_STRIDE, _CACHE_LINE = 16, 64
 # What a multiprocessor holds.
 _REGISTERS, _BLOCKS = 2**16, 32
 # No larger array is kept alive for having been an argument.
@@ -26,6 +27,13 @@ _MOST_REMEMBERED_BYTES = 2**16
 Array = Any
 # Takes the number of blocks, the threads in a block, and each checked argument `as_argument`.
 Launch = Callable[[int, int, Sequence[Any]], None]
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: type) -> NDArray[Any]:
+    """A host array that begins a cache line, so that no vector of a kernel straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.zeros(size + _CACHE_LINE, np.uint8)
+    return room[-room.ctypes.data % _CACHE_LINE :][:size].view(dtype).reshape(shape)
 
 
 class Backend:

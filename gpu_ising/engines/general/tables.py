@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gpu_ising.backends.backend import aligned_zeros
 from gpu_ising.backends.stream import Words
 from gpu_ising.engines.bernoulli import CHUNK
 from gpu_ising.engines.engine import Integers
@@ -94,7 +95,7 @@ def stacked(tables: Sequence[Words]) -> Words:
     if len(tables) == 1:
         return tables[0]
     stride = max(map(len, tables))
-    words = _aligned_zeros(len(tables) * stride).reshape(-1, stride)
+    words = aligned_zeros((len(tables) * stride,), np.uint32).reshape(-1, stride)
     for row, own in zip(words, tables, strict=True):
         row[: len(own)] = own
     words[:, 10:12] = stride // CHUNK, words[:, 7].max()
@@ -121,7 +122,7 @@ class _Table:
             [CHUNK + len(bounds), 2 * columns, 2 * columns, entries, entries, entries * has_fine]
         )
         offsets = np.cumsum(-(-lengths // CHUNK))
-        self.words = _aligned_zeros(CHUNK * int(offsets[-1]))
+        self.words = aligned_zeros((CHUNK * int(offsets[-1]),), np.uint32)
         summaries, owners, self.ends, self.coarse, self.fine = (
             self.words[CHUNK * offset :][:length]
             for offset, length in zip(offsets[:-1], lengths[1:], strict=True)
@@ -138,9 +139,3 @@ class _Table:
         self.coarse[entries] = coarse.astype(np.uint32)
         if len(self.fine):
             self.fine[entries] = fine.astype(np.uint32)
-
-
-def _aligned_zeros(length: int) -> Words:
-    """So that a column is one cache line."""
-    words = np.zeros(length + CHUNK, np.uint32)
-    return words[-words.ctypes.data // 4 % CHUNK :][:length]

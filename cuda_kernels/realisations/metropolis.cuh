@@ -1,0 +1,81 @@
+// Metropolis sweeps. A Philox call serves a site's four replicas, and all realisations share it.
+// A flip costs twice (load - 2 unsatisfied), and is made if the level reaches half that. One site
+// in eight is passed over, since a fixed order is not ergodic otherwise.
+
+#include "realisations/rung.cuh"
+
+#if DIGITS == 0
+
+// With all sizes 1, the random number says how many couplings must be unsatisfied.
+struct Acceptance {
+    static constexpr int WIDTH = digits_of(GROUP + 1);
+    u32 needed[LANES];
+
+    INLINE void draw(const Rung& rung, Word random) {
+        Word count = splat((GROUP + 1) / 2);
+        UNROLL
+        for (int level = GROUP; level > 0; level -= 2) count -= ((random >> 1) - rung.own[BOUNDS + level - 1]) >> 31;
+        store(needed, count | ((random & 7) - 1) >> (32 - WIDTH));
+    }
+
+    INLINE Word flips(const Rung& rung, u32 site, u32 replica, u32 lane) const {
+        Word broken[WIDTH], enough = splat(~0u);
+        rung.add_unsatisfied<true>(broken, site, replica, rung.spin(site, replica));
+        UNROLL
+        for (int digit = 0; digit < WIDTH; ++digit)
+            enough = at_least(broken[digit], shared_digit(needed[lane], digit), enough);
+        return enough;
+    }
+};
+
+#else
+
+struct Acceptance {
+    Levels<LOAD_DIGITS> levels;
+    u32 tried[LANES];
+
+    INLINE void draw(const Rung& rung, Word random) {
+        levels.draw(rung, random);
+        store(tried, (random & 7) != 0 ? splat(~0u) : splat(0));
+    }
+
+    // The total is half of level + 2 unsatisfied.
+    INLINE Word flips(const Rung& rung, u32 site, u32 replica, u32 lane) const {
+        Word total[LOAD_DIGITS + 1], own = rung.spin(site, replica);
+        for_digits<LOAD_DIGITS + 1>([&](int digit) INLINED { total[digit] = levels.digit(lane, digit + 1); });
+        rung.for_each_row(site, [&](u32 row) INLINED { rung.add_unsatisfied(total, row, replica, own); });
+        Word enough = levels.digit(lane, 0) | ~rung.of_site(site, LOAD);
+        for_digits<LOAD_DIGITS - 1>([&](int digit) INLINED {
+            enough = at_least(total[digit], rung.of_site(site, LOAD + digit + 1), enough);
+        });
+        return (enough | total[LOAD_DIGITS - 1] | total[LOAD_DIGITS]) & rung.present(site) & tried[lane];
+    }
+};
+
+#endif
+
+INLINE void sweep(const Rung& rung, u32 substep) {
+    Stream stream = rung.stream(PURPOSE_GLAUBER, substep);
+    const u32* starts = rung.tables + rung.plan.colour_starts;
+    for (u32 colour = 0; colour < rung.plan.colours; ++colour) {
+        u32 end = starts[colour + 1];
+        for (u32 first = starts[colour] + threadIdx.x * LANES; first < end; first += blockDim.x * LANES) {
+            Random<Word> random = stream.draw(count_from(first));
+            Acceptance acceptance[REPLICAS];
+            UNROLL
+            for (u32 replica = 0; replica < REPLICAS; ++replica) acceptance[replica].draw(rung, random.word[replica]);
+            KEEP_ROLLED
+            for (u32 lane = 0; lane < lesser(LANES, end - first); ++lane) {
+                Word flips[REPLICAS];
+                UNROLL
+                for (u32 replica = 0; replica < REPLICAS; ++replica) {
+                    flips[replica] = acceptance[replica].flips(rung, first + lane, replica, lane);
+                    if (DIGITS > 2) forget_memory();
+                }
+                UNROLL
+                for (u32 replica = 0; replica < REPLICAS; ++replica) rung.flip(first + lane, replica, flips[replica]);
+            }
+        }
+        __syncthreads();
+    }
+}

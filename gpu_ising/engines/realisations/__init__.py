@@ -1,0 +1,1 @@
+"""Many realisations of the disorder at once, one in each bit of a word."""
