@@ -16,6 +16,7 @@ from .jobs.sample.files import open_samples as open_samples
 from .jobs.status import status as status
 from .jobs.sweep.analyzing import analyze as analyze
 from .jobs.sweep.api import sweep as sweep
+from .jobs.sweep.averages.results import moments as moments
 from .jobs.sweep.loading import load as load
 from .jobs.sweep.loading import series as series
 from .models import Model as Model

@@ -16,7 +16,7 @@ struct Walkers {
     u32* headings;
 };
 
-// A rung's `tallies` count its swaps with the next hotter one; the hottest counts round trips.
+// A rung's `tallies` count its swaps with the next hotter one, then the round trips that end in it.
 INLINE void swap(const Rung& rung, u32 number, u32 partner, Walkers own, Walkers other, Walkers next, u32* tallies) {
     __shared__ u32 swapped[REPLICAS * LANES];
     for (u32 word = threadIdx.x; word < REPLICAS * LANES; word += blockDim.x) swapped[word] = 0;
@@ -32,9 +32,13 @@ INLINE void swap(const Rung& rung, u32 number, u32 partner, Walkers own, Walkers
         Doubles cost = as_doubles(is_colder ? rise : -rise) * double_at(colder + GAP);
         Word accepted = partner == number ? splat(0) : ~(Word)i32_of(where_negative(variate - cost));
         Word heading = blend(accepted, load(other.headings + slot), load(own.headings + slot));
-        store(tallies + slot, load(tallies + slot) + (number ? accepted & is_colder : heading >> 1));
-        if (number + 1 == rung.plan.rungs) heading = (heading | heading << 1) & 2;
-        store(next.headings + slot, number ? heading : splat(1));
+        store(tallies + slot, load(tallies + slot) + (accepted & is_colder));
+        if (number <= rung.plan.hot_end) {
+            u32* round_trips = tallies + REPLICAS * SLOTS + slot;
+            store(round_trips, load(round_trips) + (heading >> 1));
+            heading = splat(1);
+        } else if (number + 1 == rung.plan.rungs) heading = (heading | heading << 1) & 2;
+        store(next.headings + slot, heading);
         or_word(swapped + item / 32 * LANES, accepted & 1u << item % 32);
     }
     __syncthreads();
@@ -66,8 +70,8 @@ KERNEL realisations_step(Plan plan, u64 step, u32 sweeps, u32 seed_bound, u32 me
         Rung rung{plan, tables, tables + plan.of_rungs + SCALE_WORDS + number * RUNG_WORDS, own, own + of_sites,
                   next.spins, scratch + block * plan.scratch, step};
         if (sweeps) {
-            swap(rung, number, partner, walkers(step, number), walkers(step, partner), next, tallies + block * REPLICAS * SLOTS + word);
-            if (CLUSTERS) flip_clusters(rung, seed_bound, own + of_strata);
+            swap(rung, number, partner, walkers(step, number), walkers(step, partner), next, tallies + block * 2 * REPLICAS * SLOTS + word);
+            if (CLUSTERS && number >= plan.first_clustered) flip_clusters(rung, seed_bound, own + of_strata);
         }
         KEEP_ROLLED
         for (u32 substep = 0; substep < sweeps; ++substep) sweep(rung, substep);

@@ -22,6 +22,8 @@ struct Plan {
     u32 counted_rows;
     u32 colours;
     u32 rungs;
+    u32 hot_end;
+    u32 first_clustered;
     u32 has_field;
     u32 cells;
     u32 cell_shift;

@@ -9,6 +9,7 @@ from gpu_ising.cli.model_choice import ModelChoice
 from gpu_ising.cli.scan_headings import scanned_entries
 from gpu_ising.errors import InputError
 from gpu_ising.jobs.sweep.loading import load_quietly
+from gpu_ising.jobs.sweep.plan import kept_series
 from gpu_ising.jobs.sweep.settings import Settings
 from gpu_ising.jobs.sweep.sizes import models_of
 from gpu_ising.storage.older_streams import first_version
@@ -30,6 +31,7 @@ def repeating_run_file(path: str) -> str:
     options[axis] = None if "search" in record else record[f"{axis}s"]
     options |= {field.name: record.get(field.name) for field in fields(Settings)}
     options["ladder"] = [1 / beta if beta else "inf" for beta in record.get("ladder", ())]
+    options["series"] = kept_series(record) or None
     if "ladder_cap" in record:
         del options["max_sweeps"]
     if record["seed"] >= 2**63:  # TOML has no wider integer

@@ -47,6 +47,11 @@ def _print_run_file(context: click.Context, _: click.Parameter, result: str | No
 )
 @click.option("--realisations", default=1, help="Draws of the disorder to average over.")
 @click.option(
+    "--series",
+    is_flag=True,
+    help="Keep raw series even of 32 realisations or more, which then run one at a time.",
+)
+@click.option(
     "--order",
     metavar="NAME|k=...",
     default="auto",

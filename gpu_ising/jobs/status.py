@@ -63,14 +63,16 @@ def _of_a_finished_job(source: Path) -> dict[str, Any] | None:
 def _of_a_sweep(source: Path) -> dict[str, Any]:
     manifest = read_manifest(folder_of(source)) or packing.manifest_of(source)
     by_model: dict[str, list[ChainGroup]] = {model["key"]: [] for model in manifest.models}
-    for group in manifest.groups.values():
+    batched = {model["key"] for model in manifest.models if "batched" in model}
+    groups = [one for one in manifest.groups.values() if one.count or one.model not in batched]
+    for group in groups:
         by_model[group.model].append(group)
     names, settings = manifest.coordinates["model"][1], manifest.settings["models"]
     return {
         "command": "sweep",
         "seed": manifest.settings["seed"],
         "backend": manifest.attributes["backend"],
-        **_counts(list(manifest.groups.values())),
+        **_counts(groups),
         "models": [
             {"model": name, "settings": own, **_counts(groups)}
             for name, own, groups in zip(names, settings, by_model.values(), strict=True)
@@ -79,11 +81,22 @@ def _of_a_sweep(source: Path) -> dict[str, Any]:
 
 
 def _counts(groups: list[ChainGroup]) -> dict[str, Any]:
-    finished = [outcome for group in groups if group.finished for outcome in group.outcomes]
+    """A batch of realisations has the outcomes of its average."""
+    averages = {
+        (one.model, one.betas): one.outcomes for one in groups if one.count and one.outcomes
+    }
+    finished = [
+        (group.count or 1, outcome.converged)
+        for group in groups
+        if group.finished
+        for outcome in (
+            averages.get((group.model, group.betas), ()) if group.count else group.outcomes
+        )
+    ]
     steps = [group.steps for group in groups if not group.finished]
     return {
-        "points": sum(len(group.betas) for group in groups),
-        "finished": len(finished),
-        "converged": sum(outcome.converged for outcome in finished),
+        "points": sum(len(group.betas) * (group.count or 1) for group in groups),
+        "finished": sum(count for count, _ in finished),
+        "converged": sum(count for count, converged in finished if converged),
         "steps_of_unfinished": [min(steps), max(steps)] if steps else None,
     }

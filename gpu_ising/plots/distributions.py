@@ -29,7 +29,7 @@ def histograms(result: Drawn) -> Figure:
     if found.scan:
         raise InputError(f"histograms are of one {scan_of(found.results[0])}; choose one")
     sign = found.discontinuity
-    plain = (one for one in found.reweightings.values() if one.copies == len(one.realisations) == 1)
+    plain = (one for one in found.reweightings.values() if one.copies == 1 and not one.averaged)
     sizes = sign.coexistences if sign else tuple(filter(None, map(coexistence, plain)))
     loops, along = (sign.hystereses, sign.along) if sign else ((), None)
     if not (sizes or loops):

@@ -48,6 +48,8 @@ class SamplerSpec:
     wrapping: bool = False
     # The betas of the user's own rungs, in the place of the hidden ones.
     ladder: tuple[float, ...] | None = None
+    # Whether a sweep runs the realisations in batches, with no `Sampler`.
+    batched: bool = False
 
     @classmethod
     def of(

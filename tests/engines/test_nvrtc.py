@@ -15,9 +15,11 @@ from gpu_ising.engines.general import launches as general
 from gpu_ising.engines.packed import cell_kernels, dual_kernels, wolff_kernels
 from gpu_ising.engines.packed.launches import defines
 from gpu_ising.engines.packed.supercells import supercell_of
+from gpu_ising.engines.realisations import kernels as realisations
 from gpu_ising.engines.subgraphs import kernels as subgraph_kernels
 from gpu_ising.models import Torus
 from tests.engines.packed.test_cells import j1_j2
+from tests.engines.realisations.test_kernels import CASES, gpu_defines
 
 nvrtc = pytest.importorskip("scripts.nvrtc", reason="needs the nvrtc extra, which is for Linux")
 
@@ -56,6 +58,7 @@ VARIANTS = [
     ("annealing.cu", {}),
     ("projections.cu", {}),
     ("components.cu", {}),
+    *((realisations.KERNELS, variant) for variant in map(gpu_defines, CASES)),
     ("overlap_clusters.cu", {}),
     *(
         (file, pyramid.Pyramid(model, Backend()).defines(file == pyramid.PLANE_KERNELS))

@@ -73,6 +73,8 @@ class Reweighting:
     has_field: bool = False
     others: tuple[Observable, ...] = ()
     wrapping: Wrapping | None = None
+    # Whether it is a disorder average.
+    averaged: bool = False
 
     @property
     def order_power(self) -> int:
@@ -80,7 +82,7 @@ class Reweighting:
 
         The overlap multiplies two copies. Only in a disorder average is it the order itself.
         """
-        return 2 if self.order.paired and len(self.realisations) == 1 else 1
+        return 2 if self.order.paired and not self.averaged else 1
 
     def curves(self, temperature: ArrayLike | None = None) -> dict[str, Curve]:
         """Every observable against the temperature; by default on a rising grid fit to draw.
@@ -251,7 +253,7 @@ def average_reweightings(realisations: Iterable[Reweighting]) -> Reweighting:
         kept += [[group.without_replicates() for group in groups] for groups in one.realisations]
     if len(kinds) != 1:
         raise InputError(f"a disorder average needs realisations of one kind, not {len(kinds)}")
-    return only or replace(one, realisations=kept)
+    return only or replace(one, realisations=kept, averaged=True)
 
 
 def _borders(groups: Sequence[Density]) -> Floats:

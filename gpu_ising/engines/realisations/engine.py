@@ -6,7 +6,7 @@ bits depend on its number, and not on which others run beside it.
 """
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,9 +20,9 @@ from gpu_ising.engines.variates import portable_log
 
 # Arrays that run over (realisation, rung, ...). `spins` (replica, site) are packed along the whole
 # model's sites. `headings` (replica) are 0 before a configuration's first visit to the hot end, 1
-# after it and 2 after the cold end. `tallies` (replica) count a rung's swaps with the next hotter
-# one, and at the hottest the round trips. `sums` (moment) end in the lowest energy. `histograms`
-# (cell) count pairs of replicas by their differing sites.
+# after it and 2 after the cold end. `tallies` (2, replica) count a rung's swaps with the next
+# hotter one, and the round trips that end in it. `sums` (moment) end in the lowest energy.
+# `histograms` (cell) count pairs of replicas by their differing sites.
 State = dict[str, NDArray[Any]]
 
 SWEEPS = 8
@@ -48,30 +48,33 @@ def levels(uniform: NDArray[Any], scale: float | Floats) -> Integers:
     return whole
 
 
+class Rungs(NamedTuple):
+    """Ascending betas. Round trips turn at `hot_end`; the last `clustered` flip clusters."""
+
+    betas: Floats
+    hot_end: int = 0
+    clustered: int = 0
+
+
 class RealisationEngine(ABC):
-    """The realisations with these `numbers`, at ascending `betas`. Call `restore` first."""
+    """The realisations with these `numbers`. Call `restore` first."""
 
     def __init__(
-        self,
-        layout: Layout,
-        numbers: Integers,
-        betas: Floats,
-        seed: int,
-        clusters: bool,
-        backend: Backend,
+        self, layout: Layout, numbers: Integers, rungs: Rungs, seed: int, backend: Backend
     ) -> None:
-        self.layout, self.numbers, self.betas = layout, numbers, betas
-        self.clusters, self.backend = clusters, backend
+        self.layout, self.numbers, self.backend = layout, numbers, backend
+        betas, self.hot_end, self.clustered = rungs
+        self.betas = betas
         # No replica has the number of these keys, which serve all four.
-        rungs = ((beta, 2**63) for beta in betas.tolist())
-        self.keys: Words = chain_keys(seed, layout.model.fingerprint, rungs)
+        named = ((beta, 2**63) for beta in betas.tolist())
+        self.keys: Words = chain_keys(seed, layout.model.fingerprint, named)
         self.level_scales = 0.5 / np.maximum(betas * layout.unit, 1e-290)
         self.gaps = np.diff(betas, prepend=betas[0]) * (2 * layout.unit)
         n_sites = layout.model.n_sites
         self.cells = (n_sites >> cell_shift(n_sites)) + 1 if layout.paired else 0
         self._draws = layout.draws(numbers.tolist())
 
-    def first_state(self, has_hot_end: bool) -> State:
+    def first_state(self) -> State:
         """Random spins. But with a pattern, two replicas begin in it, one of them reversed."""
         layout, shape = self.layout, (len(self.numbers), len(self.betas), REPLICAS)
         stream = Stream(self.keys[:, None], 0, Purpose.START, self.numbers[:, None, None])
@@ -80,13 +83,13 @@ class RealisationEngine(ABC):
         spins = words.astype("<u4").reshape(*shape, -1).view(np.uint8)
         spins = spins[..., : -(-layout.ghost // 8)]
         # A random configuration is as good as one that comes from the hot end.
-        headings = np.full(shape, has_hot_end, np.uint8)
+        headings = np.ones(shape, np.uint8)
         if not layout.paired:
             up = layout.pattern[layout.places] > 0
             spins[:, :, :2], headings[:, :, :2] = np.packbits([up, ~up], -1, "little"), 0
         sums = np.zeros((*shape[:2], len(moment_names(layout.paired)) + 1))
         sums[..., -1] = np.inf
-        counts = {"tallies": shape, "histograms": (*shape[:2], self.cells)}
+        counts = {"tallies": (*shape[:2], 2, REPLICAS), "histograms": (*shape[:2], self.cells)}
         zeros = {name: np.zeros(own, np.uint32) for name, own in counts.items()}
         return {"spins": spins, "headings": headings, "sums": sums, **zeros}
 
@@ -112,6 +115,10 @@ class RealisationEngine(ABC):
 
     @abstractmethod
     def sums(self) -> Floats:
+        """Those of the `state`, alone."""
+
+    @abstractmethod
+    def tallies(self) -> Integers:
         """Those of the `state`, alone."""
 
     @abstractmethod

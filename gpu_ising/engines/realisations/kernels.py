@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_ising.backends.backend import Array, KernelBackend, aligned_zeros
-from gpu_ising.engines.engine import Floats
+from gpu_ising.engines.engine import Floats, Integers
 from gpu_ising.engines.realisations.engine import SWEEPS, RealisationEngine, State, cell_shift
 from gpu_ising.engines.realisations.layout import FINE_DIGITS, WAVE_UNIT, Layout
 from gpu_ising.engines.realisations.moments import PAIRS, REPLICAS
@@ -54,7 +54,9 @@ class RealisationKernels(RealisationEngine):
         self._words, rows = shape[0], Rows(layout)
         self._bundles = [slice(at, at + 32 * shape[0]) for at in range(0, count, 32 * shape[0])]
         planes = Planes(layout, rows, self._draws)
-        self._module = backend.module(KERNELS, defines(layout, rows, planes, self.clusters, shape))
+        self._module = backend.module(
+            KERNELS, defines(layout, rows, planes, self.clustered > 0, shape)
+        )
         self._blocks = len(self._bundles) * len(self.betas)
         self._threads = backend.block_threads(
             max(np.diff(layout.colour_starts).max(), 32 * REPLICAS)
@@ -81,6 +83,8 @@ class RealisationKernels(RealisationEngine):
             "counted_rows": rows.counted,
             "colours": len(layout.colour_starts) - 1,
             "rungs": len(self.betas),
+            "hot_end": self.hot_end,
+            "first_clustered": len(self.betas) - self.clustered,
             "has_field": layout.model.has_field,
             "cells": self.cells,
             "cell_shift": cell_shift(layout.model.n_sites),
@@ -131,13 +135,16 @@ class RealisationKernels(RealisationEngine):
         return {
             "spins": spins,
             "headings": self._from_slots(self._headings[half]).astype(np.uint8),
-            "tallies": self._from_slots(self._tallies),
+            "tallies": self.tallies(),
             "sums": self.sums(),
             "histograms": self._from_slots(self._histograms),
         }
 
     def sums(self) -> Floats:
         return self._from_slots(self._sums).view(np.float64)
+
+    def tallies(self) -> Integers:
+        return self._from_slots(self._tallies)
 
     def clear_sums(self) -> None:
         self._sums[:, :, :-1] = 0
@@ -170,7 +177,7 @@ class RealisationKernels(RealisationEngine):
     def _scratch_words(self, rows: Rows, planes: Planes, segments: int, part_rows: int) -> int:
         """Room for the largest of the flood, the energies and the other counts."""
         parts, width = -(-rows.counted // part_rows), (2 * part_rows * rows.group).bit_length()
-        flood = self.clusters * (2 * (self.layout.ghost + 1) + rows.edges.size)
+        flood = (self.clustered > 0) * (2 * (self.layout.ghost + 1) + rows.edges.size)
         energies = parts * REPLICAS * (planes.digits + width)
         counts = (
             segments * (len(PAIRS) + REPLICAS) * SEGMENT.bit_length() + parts * len(PAIRS) * width

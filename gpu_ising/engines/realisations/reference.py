@@ -41,6 +41,9 @@ class RealisationReference(RealisationEngine):
     def sums(self) -> Floats:
         return self._kept["sums"].copy()
 
+    def tallies(self) -> Integers:
+        return self._kept["tallies"].copy()
+
     def clear_sums(self) -> None:
         self._kept["sums"][..., :-1] = self._kept["histograms"][...] = 0
 
@@ -54,7 +57,7 @@ class RealisationReference(RealisationEngine):
 
     def _step(self, step: int, seed_bound: int, measures: bool) -> None:
         self._swap(step)
-        if self.clusters:
+        if self.clustered:
             first = step % 3 * 2
             for unit in (first, first + 1) if self.layout.paired else range(REPLICAS):
                 self._flip_clusters(step, unit, seed_bound)
@@ -80,15 +83,16 @@ class RealisationReference(RealisationEngine):
             stream = Stream(self.keys[colder], step, Purpose.SWAPS)
             cost = (energies[:, colder - 1] - energies[:, colder]) // 2 * self.gaps[colder]
             accepted = cost <= exponential_variate(stream, np.arange(REPLICAS))
-            tallies[:, colder] += accepted
+            tallies[:, colder, 0] += accepted
             for values, where in (
                 (self._spins, accepted[:, None, :, None]),
                 (headings, accepted[:, None]),
             ):
                 values[:, pair] = np.where(where, values[:, pair][:, ::-1], values[:, pair])
-        tallies[:, 0] += headings[:, 0] == 2
+        hot = np.s_[:, : self.hot_end + 1]
+        tallies[:, :, 1][hot] += headings[hot] == 2
         headings[:, -1] = 2 * (headings[:, -1] > 0)
-        headings[:, 0] = 1
+        headings[hot] = 1
 
     @cached_property
     def _edges_by_colour(self) -> list[tuple[Integers, Integers]]:
@@ -136,7 +140,8 @@ class RealisationReference(RealisationEngine):
         members = np.take_along_axis(is_sown, labels, 1).reshape(*spins.shape[:2], -1)
         voters = np.arange(_VOTERS) * layout.ghost // _VOTERS if layout.paired else [layout.ghost]
         inverted = members[..., voters].mean(axis=-1, keepdims=True) > 0.5
-        spins[:, :, replicas] ^= ((members ^ inverted) & may_flip)[:, :, None]
+        flips = ((members ^ inverted) & may_flip)[:, -self.clustered :, None]
+        spins[:, -self.clustered :, replicas] ^= flips
 
     def _measure(self) -> None:
         layout, kept, n_sites = self.layout, self._kept, self.layout.model.n_sites

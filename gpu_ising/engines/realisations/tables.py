@@ -82,7 +82,7 @@ def rung_table(keys: Words, level_scales: Floats, gaps: Floats) -> Words:
 
 
 class Planes:
-    """The disorder in bit planes. Sizes drop the `shift` low digits that are zero in all of them."""
+    """The disorder in bit planes. Sizes drop the `shift` low digits that are zero in all."""
 
     def __init__(self, layout: Layout, rows: Rows, draws: Draws) -> None:
         self._layout, self._rows, self._draws = layout, rows, draws

@@ -19,10 +19,11 @@ from gpu_ising.analysis.scaling import reasons
 from gpu_ising.analysis.scaling.critical import MIN_SIZES
 from gpu_ising.errors import InputError
 from gpu_ising.jobs.sweep import families, phases
+from gpu_ising.jobs.sweep.averages.results import interpolated
 from gpu_ising.jobs.sweep.field_jumps import is_at, jump_in_the_field
 from gpu_ising.jobs.sweep.histograms import Draws, collect, partly_measured, reweighted
 from gpu_ising.jobs.sweep.isotherms import critical_fields
-from gpu_ising.jobs.sweep.loading import load, parts_of, rows_of, scan_of
+from gpu_ising.jobs.sweep.loading import is_batched, load, parts_of, rows_of, scan_of
 from gpu_ising.jobs.sweep.outdated import OUTDATED_MODE, has_outdated_mode, without_outdated
 from gpu_ising.observables.energy import ENERGY
 from gpu_ising.observables.fourier_mode import FOURIER_MODE
@@ -139,6 +140,7 @@ def analyze(results: Source | Iterable[Source], *more: Source) -> Analysis:
         raise InputError(f"cannot analyze these together: {unlike}")
 
     models: dict[str, Draws] = {}
+    batched: dict[str, list[xr.Dataset]] = {}
     sized = list(zip(rows, families.scaling_sides(rows), strict=True))
     shapes = {row["model"].item(): (row, side) for row, side in sized}
     # The mode runs along the first axis, which may be a film's thickness.
@@ -152,12 +154,19 @@ def analyze(results: Source | Iterable[Source], *more: Source) -> Analysis:
         for result in loaded:
             read = files.enter_context(reading(result))
             for row in rows_of(result):
-                collect(row, read, models.setdefault(row["model"].item(), {}))
+                if is_batched(row):
+                    batched.setdefault(row["model"].item(), []).append(row)
+                else:
+                    collect(row, read, models.setdefault(row["model"].item(), {}))
         for model, (row, side) in shapes.items():
             left_out = [n for one in rows if one["model"] == model for n in partly_measured(one)]
             if model in outdated or across:
                 left_out += [FOURIER_MODE.series, OVERLAP_MODE.series]
-            if draws := models[model]:
+            if joined := interpolated(batched.get(model, ()), side, with_mode=not across):
+                reweightings[model] = joined
+                if models.pop(model, None):
+                    notes.append(f"Of {model}, only the realisations that ran in batches are used.")
+            elif draws := models.get(model):
                 reweightings[model] = analysis.average_reweightings(
                     reweighted(row, side, draw, chains.values(), left_out)
                     for (_, draw), chains in draws.items()
@@ -196,6 +205,9 @@ def _of_each_value(scans: tuple[xr.Dataset, ...]) -> Analysis:
 def _of_an_isotherm(scans: tuple[xr.Dataset, ...]) -> Analysis:
     if scan_of(scans[0]) != "field":
         return Analysis(scans, {}, Scaling(reason="A critical point needs several temperatures."))
+    if any(is_batched(row) for one in scans for row in rows_of(one)):
+        reason = "A critical field is found from raw series; run the sweep with `series=True`."
+        return Analysis(scans, {}, Scaling(reason=reason))
     with ExitStack() as files:
         readers = [files.enter_context(reading(one)) for one in scans]
         every = [

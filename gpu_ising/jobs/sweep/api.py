@@ -48,6 +48,7 @@ def sweep(
     random_field: str | None = None,
     disorder_seed: int | None = None,
     realisations: int = 1,
+    series: bool = False,
     observables: Mapping[str, SpinFunction] | None = None,
     order: GivenOrder = "auto",
     algorithm: Algorithm = "auto",
@@ -77,7 +78,9 @@ def sweep(
         fields: uniform fields to scan, as numbers or 'start:stop:count'. They add to a model's own.
         couplings: values of one coupling to scan. They go to the entries of `coupling` or
             `offsets` that are written 'J'; without such entries, they multiply every coupling.
-        realisations: draws of the disorder to average over.
+        realisations: draws of the disorder to average over. From 32 on they run in batches, which
+            keep each one's `moments` and no series.
+        series: keep the raw series however many realisations there are, which is far slower.
         observables: further quantities to estimate, by name: functions from int8 spins
             (chain, *shape), on the backend's device, to one number a chain.
         order: in place of the order parameter that is found: 'magnetization', 'staggered',
@@ -135,6 +138,7 @@ def sweep(
             start=start,
             replicas=replicas,
             realisations=realisations,
+            series=series,
             sweeps=sweeps,
             burn_in=burn_in,
             precision=precision,

@@ -2,18 +2,19 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from itertools import repeat
+from itertools import pairwise, repeat
 from typing import Any
 
 from gpu_ising.storage.older_streams import first_version, stream_attributes
 from gpu_ising.storage.state_file import first_difference
-from gpu_ising.storage.sweeps.chain_groups import ChainGroup
+from gpu_ising.storage.sweeps.chain_groups import BATCH, ChainGroup, ladders_of
 from gpu_ising.storage.sweeps.manifest import Manifest
 
 _LENGTHS = ("sweeps", "max_sweeps", "precision")
-_MAY_GROW = ("models", "temperatures", "betas", "planned", "least_steps", *_LENGTHS)
+_MAY_GROW = ("models", "temperatures", "betas", "planned", "least_steps", "realisations", *_LENGTHS)
 _OF_A_SEARCH = ("search", "tc_precision")
 _OF_A_SCAN = ("scan", "ladder_cap")
+_OF_BATCHES = ("batched", "a step")
 _NO_DIGEST = {"fingerprint": None}
 
 
@@ -24,7 +25,10 @@ def obstacle(stored: Manifest, new: Manifest, finished: bool) -> str | None:
     """
     before, now = _fixed_settings(stored), _fixed_settings(new)
     other = (
-        _other_observables(stored, new) or first_difference(before, now) or _missing(stored, new)
+        _other_observables(stored, new)
+        or first_difference(before, now)
+        or _fewer_realisations(stored, new)
+        or _missing(stored, new)
     )
     return other or (_shortened(stored, new) if finished else None)
 
@@ -38,11 +42,21 @@ def carried_over(stored: Manifest, new: Manifest) -> dict[str, ChainGroup]:
     groups, stricter = dict(stored.groups), _is_stricter(stored, new)
     least = new.least_steps()
     covered: dict[tuple[str, int], set[float]] = defaultdict(set)
-    for key, group in groups.items():
+    batched = {model["key"] for model in new.models if "batched" in model}
+    for key, group in stored.groups.items():
+        if group.model in batched and not group.count:  # its series stay, but it goes no further
+            groups[key] = replace(group, finished=True)
+            if not group.steps:
+                del groups[key]
+            continue
         covered[group.model, group.realisation].update(group.betas)
         if stricter or group.steps < least(group):
             groups[key] = replace(group, finished=False)
     for model in new.models:
+        if "batched" in model:
+            added = sorted(set(model["betas"]) - covered[model["key"], 0], reverse=True)
+            groups |= _further_batches(groups, model["key"], added, new.attributes["realisations"])
+            continue
         most = new.attributes["realisations"]
         counts = dict(zip(model["betas"], model.get("realisations") or repeat(most), strict=False))
         for realisation in range(max(counts.values(), default=0)):
@@ -56,10 +70,26 @@ def carried_over(stored: Manifest, new: Manifest) -> dict[str, ChainGroup]:
     return groups
 
 
+def _further_batches(
+    groups: dict[str, ChainGroup], model: str, added: list[float], realisations: int
+) -> dict[str, ChainGroup]:
+    """Those of new betas and of new realisations. An average that gains any is withdrawn."""
+    ladders = ladders_of(group for group in groups.values() if group.model == model)
+    ends = {own[0].betas: (own[:1], own[-1].realisation + own[-1].count) for own in ladders}
+    further = []
+    for betas, (first, end) in (ends | ({tuple(added): ([], 0)} if added else {})).items():
+        if end < realisations:
+            further += [replace(group, outcomes=(), finished=False) for group in first]
+            bounds = [end, *range(end - end % BATCH + BATCH, realisations, BATCH), realisations]
+            further += [ChainGroup(model, a, betas, count=b - a) for a, b in pairwise(bounds)]
+    return {group.key: group for group in further}
+
+
 def asks_the_same(stored: Manifest, new: Manifest) -> bool:
     """Whether the two run their points for as long, and to the same precision of Tc."""
     goals = (one.settings.get("tc_precision") for one in (stored, new))
-    return len(set(goals)) == 1 and not _is_stricter(stored, new)
+    counts = {one.settings["realisations"] for one in (stored, new)}
+    return len(set(goals)) == len(counts) == 1 and not _is_stricter(stored, new)
 
 
 def _is_stricter(stored: Manifest, new: Manifest) -> bool:
@@ -106,6 +136,11 @@ def _other_observables(stored: Manifest, new: Manifest) -> str | None:
     return None
 
 
+def _fewer_realisations(stored: Manifest, new: Manifest) -> str | None:
+    before, now = ({"realisations": one.settings["realisations"]} for one in (stored, new))
+    return first_difference(before, now) if now["realisations"] < before["realisations"] else None
+
+
 def _missing(stored: Manifest, new: Manifest) -> str | None:
     before, now = _models(stored), _models(new)
     for name, values in stored.settings.get("scan", {}).items():
@@ -119,6 +154,10 @@ def _missing(stored: Manifest, new: Manifest) -> str | None:
     for model, name in zip(stored.models, stored.coordinates["model"][1], strict=True):
         settings = before[model["key"]]
         if model["key"] in now:
+            if "batched" in settings and "batched" not in now[model["key"]]:
+                return "its realisations ran in batches, which keep no `series`"
+            if "batched" in now[model["key"]].keys() - settings.keys():
+                settings = settings | {name: now[model["key"]][name] for name in _OF_BATCHES}
             if difference := first_difference(settings, now[model["key"]]):
                 return difference
         elif like := [one for one in added if one.get("size") == settings.get("size")]:

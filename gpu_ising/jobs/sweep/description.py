@@ -32,6 +32,8 @@ def describe(plan: Plan) -> Manifest:
         for index, model in enumerate(plan.models)
     ]
     for index, own in enumerate(plan.planned):
+        if plan.specs[index].batched:
+            models[index]["batched"] = True
         counts = [plan.realisations_at(index, at) for at in own]
         if any(count < plan.settings.realisations for count in counts):
             models[index]["realisations"] = counts
@@ -57,7 +59,7 @@ def _coordinates(plan: Plan) -> dict[str, Any]:
         "sides": ("size", [_sides(model) for model in models]),
         "n_sites": ("size", [model.n_sites for model in models]),
         "algorithm": ("size", [method.algorithm for method in plan.methods]),
-        "start": ("size", [spec.start_names for spec in plan.specs]),
+        "start": ("size", [spec.start_names for spec in plan.specs_run]),
         "step": ("size", [method.description for method in plan.methods]),
         "critical_temperature": ("size", [one.critical_temperature or np.nan for one in models]),
         "exact_solution": ("size", [_exact_solution(model) for model in models]),

@@ -11,7 +11,9 @@ import numpy as np
 from gpu_ising.analysis.binning import Floats
 from gpu_ising.analysis.scaling.critical import MIN_SIZES
 from gpu_ising.backends import Backend, select_backend
+from gpu_ising.backends.limits import usable_cores
 from gpu_ising.jobs.sweep import miniature, mixes
+from gpu_ising.jobs.sweep.averages.schedule import Schedule
 from gpu_ising.jobs.sweep.courses import (
     COLUMNS,
     LEAST,
@@ -96,6 +98,12 @@ class Forecast:
         busy: defaultdict[Pool, Floats] = defaultdict(lambda: np.zeros(COLUMNS))
         judging, longest, steps, doubt = 0 * busy[self._pools.main], 0.0, [], ""
         for index, key in enumerate(model_keys(plan.models)):
+            if plan.specs[index].batched:
+                pool = self._pool(plan, index)
+                busy[pool] += _of_batches(plan, index, stored[key], pool) / pool.capacity()
+                steps.append(0)
+                doubt = _why_only_a_bound(plan, index) if plan.settings.sweeps is None else doubt
+                continue
             courses = list(self._courses(plan, index, stored[key], series))
             pool, (together, alone) = self._pool(plan, index), self._stepping(plan, index, courses)
             busy[pool] += together / pool.capacity()
@@ -135,7 +143,8 @@ class Forecast:
         families = defaultdict(list)
         for index in sorted(range(len(plan.models)), key=lambda at: -plan.models[at].n_sites):
             small = plan.models[index].shrunk(miniature.SITES)
-            if has_miniature(plan, index) and step_size(small) <= miniature.LARGEST:
+            is_tried = has_miniature(plan, index) and not plan.specs[index].batched
+            if is_tried and step_size(small) <= miniature.LARGEST:
                 families[small.fingerprint, miniature.dimension(plan.models[index])].append(index)
         kin, found = list(families.values()), dict[int, Miniature]()
         for part in np.array_split(np.arange(len(kin)), min(len(kin), _MOST_MINIATURES) or 1):
@@ -246,6 +255,18 @@ class Forecast:
             besides = storing * one.steps + (_KEEPING + is_analysed * _ANALYSING) * last
             seconds += one.draws * (judged + besides)
         return seconds
+
+
+def _of_batches(plan: Plan, index: int, groups: Sequence[ChainGroup], pool: Pool) -> Floats:
+    """The seconds of a model whose realisations run in batches, by the model of their cost."""
+    load, schedule = batch_load(plan, index), Schedule.of(plan.settings_of(index))
+    threads = min(load.threads, pool.threads or usable_cores())
+    on_gpu = max(load.latency, load.on_busy_h100)
+    step = (on_gpu if pool.backend == "cuda" else load.on_one_thread / threads) / 1e9
+    made = sum(group.count * group.steps for group in groups) / plan.settings.realisations
+    steps = np.full(COLUMNS, max(made, schedule.goal(0)), np.float64)
+    steps[[MADE, MOST]] = made, max(made, schedule.last)
+    return step * steps
 
 
 def _on_backend(

@@ -12,6 +12,8 @@ from gpu_ising.backends import joined_names
 from gpu_ising.errors import IsingError
 from gpu_ising.jobs.sweep import dry_run, loading, resources, stored
 from gpu_ising.jobs.sweep.analyzing import with_analysis
+from gpu_ising.jobs.sweep.averages import method as batches
+from gpu_ising.jobs.sweep.averages.tasks import cohorts_left
 from gpu_ising.jobs.sweep.continuing import carried_over
 from gpu_ising.jobs.sweep.description import describe
 from gpu_ising.jobs.sweep.forecast import Forecast
@@ -90,6 +92,10 @@ class SweepJob(Job):
         misfits = (f"{one.name} {s.order.misfit}" for one, s in pairs if s.order and s.order.misfit)
         for misfit in dict.fromkeys(misfits):
             _log.warning("%s, so it is treated as a glass", misfit)
+        for model, spec in zip(plan.models, plan.specs, strict=True):
+            if batches.is_wanted(plan.settings) and not spec.batched:
+                reason = batches.obstacle(model, spec, plan.settings)
+                runner.say(f"The realisations of {model.name} run one at a time: {reason}.")
         while checkpoint := self.advance(plan, runner):
             if not plan.search or plan.choices["done"]:
                 return self._finish(checkpoint, runner)
@@ -125,9 +131,11 @@ class SweepJob(Job):
         left = [key for key, group in checkpoint.groups.items() if not group.finished]
         # Points are judged from series on disk, so those are checked afterwards.
         for _ in range(_ATTEMPTS):
-            while tasks := list(tasks_left(plan, checkpoint, sizes)):
-                self._warn_of_missing_ladders(tasks)
-                self._tasks = tasks
+            while True:
+                self._tasks = list(tasks_left(plan, checkpoint, sizes))
+                self._warn_of_missing_ladders(self._tasks)
+                if not (tasks := [*self._tasks, *cohorts_left(plan, checkpoint)]):
+                    break
                 runner.complete(tasks)
             if not checkpoint.repair(left):
                 return checkpoint
@@ -161,7 +169,8 @@ class SweepJob(Job):
             result = with_analysis(site.tied(result))
         runner.signals.armed = False
         written = loading.series_index(result) if site.private else result
-        path = packing.pack(checkpoint, written, site.path, with_chains=not site.private)
+        has_moments = any(group.count for group in manifest.groups.values())
+        path = packing.pack(checkpoint, written, site.path, has_moments or not site.private)
         self._checkpoint = None
         return site.tied(result, written=path)
 

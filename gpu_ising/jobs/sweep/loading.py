@@ -103,11 +103,8 @@ def series(
     as '8x16', or a name from `result.model`. `field` or `coupling` picks a value of a scan.
     A choice with one option can be left out.
     """
-    chosen = result if isinstance(result, xr.Dataset) else load_quietly(result)
-    if chosen.attrs.get("format") != SWEEP.name:
-        raise InputError("series takes what gpu_ising.sweep returns, not another dataset")
-    chosen = at_value(chosen, field, coupling)
-    model, value = _pick_model(chosen, size), _pick_temperature(chosen, temperature, beta)
+    chosen, model = chosen_model(result, size, field, coupling)
+    value = _pick_temperature(chosen, temperature, beta)
     if whole_number("realisation", realisation) not in range(count := chosen.attrs["realisations"]):
         raise InputError(f"realisation {realisation!r} is not one of 0 to {count - 1}")
     with reading(chosen) as read:
@@ -116,12 +113,34 @@ def series(
     if "fourier_mode" in values and np.any(has_outdated_mode(chosen) & (chosen["model"] == model)):
         _log.warning("the series fourier_mode of %s gives no length: %s", model, OUTDATED_MODE)
     if not values:
-        raise InputError(f"no series was stored for {model} at T = {value:g}")
+        cause = ": realisations that run in batches keep moments instead, unless `series=True`"
+        cause *= any(map(is_batched, rows_of(chosen)))
+        raise InputError(f"no series was stored for {model} at T = {value:g}{cause}")
     return xr.Dataset(
         {name: (("replica", "step"), rows.copy()) for name, rows in values.items()},
         {"step": np.arange(1, values["energy"].shape[1] + 1)},
         {"model": model, "temperature": value, "beta": beta, "burn_in": burn_in},
     )
+
+
+def chosen_model(
+    result: xr.Dataset | PathLike,
+    size: int | str | None,
+    field: float | str | None,
+    coupling: float | str | None,
+) -> tuple[xr.Dataset, str]:
+    """A result at one value of its scan, and the name of one of its models."""
+    chosen = result if isinstance(result, xr.Dataset) else load_quietly(result)
+    if chosen.attrs.get("format") != SWEEP.name:
+        raise InputError("this takes what gpu_ising.sweep returns, not another dataset")
+    chosen = at_value(chosen, field, coupling)
+    return chosen, _pick_model(chosen, size)
+
+
+def is_batched(row: xr.Dataset) -> bool:
+    """Whether a size of a result has moments in the place of series."""
+    models, own = json.loads(row.attrs["settings"])["models"], row["fingerprint"].item()
+    return any("batched" in one for one in models if one["fingerprint"] == own)
 
 
 def slowest_series(

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from gpu_ising.backends import Backend, select_backend
 from gpu_ising.errors import InputError
 from gpu_ising.jobs import defaults
+from gpu_ising.jobs.sweep.averages import method as batches
 from gpu_ising.jobs.sweep.naming import full_names, model_keys
 from gpu_ising.jobs.sweep.scans import IN_A_SCAN, ScanAxis
 from gpu_ising.jobs.sweep.settings import FEW_REALISATIONS, Settings
@@ -75,7 +76,9 @@ class Plan:
         """For each model, those whose points may run in one batch with its own, itself included."""
         shapes, alike = Counter(model.shape for model in self.models), defaultdict(list)
         for index, (model, spec) in enumerate(zip(self.models, self.specs, strict=True)):
-            may_share = shapes[model.shape] > 1 and self._most_models(index) > 1
+            may_share = (
+                shapes[model.shape] > 1 and not spec.batched and self._most_models(index) > 1
+            )
             alike[(may_share and batch_key(spec, model)) or index].append(index)
         found: dict[int, Sequence[int]] = {}
         for indices in alike.values():
@@ -97,9 +100,14 @@ class Plan:
         return replace(self.settings, max_sweeps=self.ladder_cap) if is_capped else self.settings
 
     @cached_property
+    def specs_run(self) -> tuple[SamplerSpec, ...]:
+        """The `specs`, with what batches of realisations make of theirs."""
+        return tuple(batches.batched_spec(spec) if spec.batched else spec for spec in self.specs)
+
+    @cached_property
     def methods(self) -> tuple[Method, ...]:
         """What a step of each model is."""
-        return tuple(spec.method for spec in self.specs)
+        return tuple(spec.method for spec in self.specs_run)
 
     @property
     def n_points(self) -> int:
@@ -108,7 +116,7 @@ class Plan:
 
     def realisations_at(self, model: int, index: int) -> int:
         """The draws of a point. Those by which a search only finds its way need few."""
-        settings, is_glass = self.settings, self.methods[model].tempering
+        settings, is_glass = self.settings, self.methods[model].couples == "temperatures"
         is_full = (
             not self.search or is_glass or settings.sweeps or self.least_steps[model].get(index)
         )
@@ -134,7 +142,7 @@ class Plan:
         here = Backend() if on_host else select_backend(backend)
         return replace(
             self,
-            specs=tuple(replace(spec, observables=own) for spec in self.specs),
+            specs=tuple(replace(spec, observables=own, batched=False) for spec in self.specs),
             functions=tuple(
                 {one.series: fingerprint(one, model, here) for one in own} for model in self.models
             ),
@@ -150,6 +158,9 @@ class Plan:
         ):
             taken["replicas"] = stored["replicas"]
         settings, specs = replace(self.settings, **taken), self.specs
+        if kept_series(stored):
+            settings = replace(settings, series=True)
+            specs = tuple(replace(spec, batched=False) for spec in specs)
         if "order" not in stored and settings.order == "auto":
             settings = replace(settings, order=None)
             pairs = zip(self.models, specs, strict=True)
@@ -236,6 +247,9 @@ class Plan:
         for model, source in zip(record["models"], self.order_sources, strict=False):
             if source is not None:
                 model["order_from"] = source
+        for model, spec in zip(record["models"], self.specs, strict=True):
+            if spec.batched:
+                model["batched"] = True
         if self.search:
             record["search"] = True
         if self.scan:
@@ -243,6 +257,12 @@ class Plan:
         if self.ladder_cap:
             record["ladder_cap"] = self.ladder_cap
         return record
+
+
+def kept_series(record: Mapping[str, Any]) -> bool:
+    """Whether a stored run has so many realisations that it could have gone without series."""
+    is_batched = any("batched" in model for model in record["models"])
+    return record["realisations"] >= FEW_REALISATIONS and not is_batched
 
 
 def with_every_start(models: Sequence[Model], settings: Settings, patterns: Any = None) -> Settings:
@@ -312,7 +332,9 @@ def _temperatures(
 
 def _spec(model: Model, settings: Settings, patterns: Any = None) -> SamplerSpec:
     """Some draws of a small model may be frustrated and some not. If one is, all run as it does."""
-    for draw in map(model.realisation, range(1, settings.realisations)):
+    first, is_wanted = model, batches.is_wanted(settings)
+    tried = FEW_REALISATIONS if is_wanted else settings.realisations
+    for draw in map(model.realisation, range(1, tried)):
         if model.frustrated:
             break
         model = draw if draw.frustrated or (draw.staggered and not model.staggered) else model
@@ -329,7 +351,9 @@ def _spec(model: Model, settings: Settings, patterns: Any = None) -> SamplerSpec
     )
     if settings.order == "overlap" and settings.replicas == 1:
         raise InputError("the overlap is between two replicas; give more `replicas`")
-    return replace(spec, bulk=True)
+    return replace(
+        spec, bulk=True, batched=is_wanted and not batches.obstacle(first, spec, settings)
+    )
 
 
 def _distinct(

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from gpu_ising.backends import Backend, backend_for
 from gpu_ising.backends.costs import Load
 from gpu_ising.errors import InputError
+from gpu_ising.jobs.sweep.averages import costs
 from gpu_ising.jobs.sweep.plan import Plan
 from gpu_ising.jobs.sweep.stopping import checks
 from gpu_ising.names import BACKENDS
@@ -17,8 +18,8 @@ from gpu_ising.notation import format_bytes
 from gpu_ising.runs.job import Runner
 from gpu_ising.runs.pools import Pools
 from gpu_ising.samplers import memory_needed
-from gpu_ising.samplers.ladder import build_ladder
 from gpu_ising.samplers.scales import state_bytes
+from gpu_ising.storage.sweeps.chain_groups import BATCH
 from gpu_ising.storage.sweeps.manifest import Manifest
 from gpu_ising.storage.sweeps.spool import MOVE_BYTES
 
@@ -75,7 +76,12 @@ def room(plan: Plan, pools: Pools) -> tuple[list[Backend], int]:
         backend = pools.pool_for([batch_load(plan, index)]).here
         assert backend
         chains = batch_chains(plan, index, batch_size(plan, index, backend))
-        memory = max(memory, memory_needed(model, method, backend, chains, bulk=True))
+        if plan.specs[index].batched:
+            rungs, batches = _rungs(plan, index), -(-plan.settings.realisations // BATCH)
+            at_once = min(batches, costs.batches_at_once(model, rungs))
+            memory = max(memory, at_once * costs.memory_bytes(model, rungs))
+        else:
+            memory = max(memory, memory_needed(model, method, backend, chains, bulk=True))
         backends.append(backend)
     return backends, memory
 
@@ -85,13 +91,15 @@ def check_room(plan: Plan, folder: Path, stored: Manifest | None) -> None:
     first = first_checks(plan)
     needed, free = disk_bytes(plan, first), shutil.disk_usage(folder).free
     for group in stored.groups.values() if stored else ():
-        needed -= 8 * group.steps * len(group.betas) * len(group.names) * plan.settings.replicas
+        needed -= 8 * group.steps * len(group.points) * len(group.names) * plan.settings.replicas
         needed -= (_COPIES_OF_SPINS - 1) * (group.chains.length if group.chains else 0)
     if needed > free:
+        what, fewer = f"series of {sum(first) // plan.n_points:,} steps", "`sweeps`, `replicas`"
+        if all(spec.batched for spec in plan.specs):
+            what, fewer = "the chains and moments", "`realisations`"
         raise InputError(
-            f"series of {sum(first) // plan.n_points:,} steps need {format_bytes(needed)} of disk "
-            f"in '{folder}', which has {format_bytes(free)} free; "
-            "use fewer `sweeps`, `replicas` or points"
+            f"{what} need {format_bytes(needed)} of disk in '{folder}', "
+            f"which has {format_bytes(free)} free; use fewer {fewer} or points"
         )
 
 
@@ -111,7 +119,11 @@ def first_checks(plan: Plan) -> list[int]:
 def disk_bytes(plan: Plan, steps: list[int]) -> int:
     chains = plan.settings.realisations * plan.settings.replicas
     series = spins = 0
-    for model, spec, count, own in zip(plan.models, plan.specs, steps, plan.planned, strict=True):
+    each = zip(plan.models, plan.specs, steps, plan.planned, strict=True)
+    for index, (model, spec, count, own) in enumerate(each):
+        if spec.batched:
+            spins += costs.stored_bytes(model, _rungs(plan, index), plan.settings.realisations)
+            continue
         series += 8 * chains * count * len(spec.recorded(model))
         spins += chains * len(own) * model.n_sites // 8
         spins += chains * len(own) * state_bytes(model) if spec.measures_bulk(model) else 0
@@ -119,8 +131,8 @@ def disk_bytes(plan: Plan, steps: list[int]) -> int:
 
 
 def _rungs(plan: Plan, index: int) -> int:
-    betas = plan.betas[list(plan.planned[index])]
-    return len(build_ladder(plan.models[index], betas, plan.settings.ladder).betas)
+    betas = plan.betas[list(plan.planned[index])].tolist()
+    return len(costs.ladder_of(plan.models[index], plan.specs_run[index], betas)[0]) if betas else 0
 
 
 def batch_chains(plan: Plan, index: int, temperatures: int) -> int:
@@ -137,6 +149,8 @@ def full_batch(plan: Plan, index: int) -> int:
 def batch_load(plan: Plan, index: int, temperatures: int | None = None) -> Load:
     """A step of so many temperatures of a model, or of a full batch. A ladder is always whole."""
     model, method, replicas = plan.models[index], plan.methods[index], plan.settings.replicas
+    if plan.specs[index].batched:
+        return costs.step_load(model, method, _rungs(plan, index) or 1, plan.settings.realisations)
     if method.couples == "temperatures" and model.n_sites >= _LADDERLESS_SITES:
         return method.load(model, (len(plan.planned[index]) or 1) * replicas)
     return method.load(model, batch_chains(plan, index, temperatures or full_batch(plan, index)))
@@ -150,6 +164,14 @@ def batch_size(plan: Plan, index: int, backend: Backend) -> int:
         return memory_needed(model, method, backend, temperatures * replicas, bulk=True)
 
     free, count = backend.free_memory(), plan.shared_points(index)
+    if plan.specs[index].batched:
+        if (least := costs.memory_bytes(model, _rungs(plan, index))) > free:
+            raise InputError(
+                f"{model.name} needs {format_bytes(least)} of memory for a batch of realisations, "
+                f"and the {backend.name} backend has {format_bytes(free)} free; "
+                "use a smaller size or fewer temperatures"
+            )
+        return max(1, count)
     whole_ladder = method.couples == "temperatures"
     least = count if whole_ladder and count else 1
     if whole_ladder and count and needed(least) <= free:

@@ -36,7 +36,14 @@ def assemble(manifest: Manifest) -> xr.Dataset:
     scan: dict[str, list[float]] = manifest.settings.get("scan", {})
     fields = {model["key"]: model["has_field"] for model in manifest.models}
     n_sites = dict(zip(fields, manifest.coordinates["n_sites"][1], strict=True))
-    for group in manifest.groups.values():
+    batched = {model["key"] for model in manifest.models if "batched" in model}
+    # The first batch of a ladder speaks for all of them.
+    groups = [
+        group
+        for group in manifest.groups.values()
+        if group.model not in batched or (group.count and not group.realisation)
+    ]
+    for group in groups:
         found = group.outcomes or [Outcome(group.steps, message=UNFINISHED)] * len(group.betas)
         for beta, outcome in zip(group.betas, found, strict=True):
             if "field" in scan and not fields[group.model]:
@@ -50,15 +57,18 @@ def assemble(manifest: Manifest) -> xr.Dataset:
         for one, side in zip(draws, sides, strict=True)
     ]
 
-    mixed = {group.model for group in manifest.groups.values() if group.mixes}
+    mixed = {group.model for group in groups if group.mixes}
     places = {key: at for at, key in enumerate(product((m["key"] for m in manifest.models), betas))}
-    for group in (one for one in manifest.groups.values() if one.model in mixed):
+    realisations = manifest.attributes["realisations"]
+    for at in (at for point, at in places.items() if point[0] in batched and draws[at]):
+        cells[at]["n_realisations"] = realisations
+    for group in (one for one in groups if one.model in mixed):
         at = places[group.model, group.betas[0]]
         cells[at] = cells[at] | {name: getattr(group, name) for name in _MIX}
 
     measured = {
         (group.names or ("energy", "magnetization"), fields[group.model] or "field" in scan)
-        for group in manifest.groups.values()
+        for group in groups
     } or {(("energy", "magnetization"), False)}
     observables = dict.fromkeys(
         name for kind in sorted(measured) for name in observable_names(*kind)
@@ -73,7 +83,8 @@ def assemble(manifest: Manifest) -> xr.Dataset:
     columns += _MIX if mixed else ()
     if any(model["tempering"] for model in manifest.models):
         columns += ["swap_rate", "round_trips"]
-    if any(len(one) < manifest.attributes["realisations"] for one in filter(None, draws)):
+    columns += ["slow_realisations"] if batched else []
+    if any(0 < cell["n_realisations"] < realisations for cell in cells):
         columns.append("n_realisations")
     if not all(draws):
         columns.append("planned")
@@ -94,7 +105,7 @@ def assemble(manifest: Manifest) -> xr.Dataset:
             )
     coordinates |= {name: (name, values) for name, values in scan.items()}
     expected = LINK_OVERLAP.mean in observables or any(DISTRIBUTION in cell for cell in cells)
-    if expected and manifest.attributes["realisations"] > 1:
+    if expected and realisations > 1:
         coordinates[Q] = Q, (centres := (OVERLAP_EDGES[:-1] + OVERLAP_EDGES[1:]) / 2)
         for name in DISTRIBUTION, f"{DISTRIBUTION}_error":
             values = [cell.get(name, centres * np.nan) for cell in cells]

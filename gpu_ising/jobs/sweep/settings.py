@@ -9,7 +9,8 @@ from gpu_ising.checks import whole_number
 from gpu_ising.errors import InputError
 from gpu_ising.jobs.defaults import MAX_SWEEPS, REPLICAS
 
-# Enough to find a transition. With more, their spread outweighs the thermal noise of short runs.
+# Enough to find a transition. From here on their spread outweighs the thermal noise of short runs,
+# and they run in batches where they can.
 FEW_REALISATIONS = 32
 _MOST = {"replicas": 2**16, "realisations": 10**5}
 
@@ -32,6 +33,8 @@ class Settings:
     order: str | None = "auto"
     # The betas of the user's own rungs, ascending.
     ladder: tuple[float, ...] | None = None
+    # Whether many realisations run one at a time. The record has this in its models.
+    series: bool = False
 
     def __post_init__(self) -> None:
         for name in ("replicas", "realisations"):
@@ -39,6 +42,8 @@ class Settings:
         for name, least in (("sweeps", 1), ("max_sweeps", 1), ("burn_in", 0)):
             if getattr(self, name) is not None:
                 self._check_count(name, least)
+        if not isinstance(self.series, bool):
+            raise InputError(f"series is True or False, not {self.series!r:.60}")
         if self.precision is not None:
             if not (isinstance(self.precision, Real) and 0 < self.precision < 1):
                 raise InputError(
@@ -61,7 +66,7 @@ class Settings:
     def record(self) -> dict[str, Any]:
         """The settings, fit for JSON. One that is newer than stored runs is left out if unused."""
         record = asdict(self) | {"ladder": self.ladder and list(self.ladder)}
-        unused = [name for name in ("order", "ladder") if record[name] is None]
+        unused = ["series", *(name for name in ("order", "ladder") if record[name] is None)]
         return {name: value for name, value in record.items() if name not in unused}
 
     def _check_count(self, name: str, least: int) -> None:

@@ -28,7 +28,7 @@ _EARLY_CHECK_UPDATES, _EARLIEST_CHECK = 2**28, 64
 # Its bulk values must then have these relative errors: with sweeps alone, and with dearer moves.
 _EARLY_PRECISION = 0.01, 0.03
 _STORED_DECIMALS = 7  # of P(q), which would else double a checkpoint's text
-_NO_LADDER = "tempering is off at this size; use a smaller size or a higher temperature"
+NO_LADDER = "tempering is off at this size; use a smaller size or a higher temperature"
 
 
 def checks(model: Model, settings: Settings, least: int = 0, bulk: bool = False) -> Iterator[int]:
@@ -96,7 +96,7 @@ def judge_group(
         ladder = judge_given_ladder(model, rungs, swaps.of_rungs or (), ladder)
         cure = f"add hotter rungs to `ladder`, {cure}" if stranded else cure
     elif stranded:
-        cure = _NO_LADDER
+        cure = NO_LADDER
     unfit = ladder.status is Status.UNFIT_LADDER
     last = last or unfit
     if not (ladder.converged or last):

@@ -154,7 +154,7 @@ def tasks_left(plan: Plan, checkpoint: Checkpoint, sizes: Sequence[int]) -> Iter
     batches: dict[tuple[int, ...], list[str]] = {}
     least_steps = checkpoint.manifest.least_steps()
     for group in sorted(checkpoint.groups.values(), key=lambda group: plan.places[group.model]):
-        if not group.finished:
+        if not (group.finished or group.count):
             first = leader(plan.places[group.model], group.realisation)
             alike = first, group.realisation, group.steps, least_steps(group), group.stream_version
             batches.setdefault((*alike, group.sweeps_alone), []).append(group.key)

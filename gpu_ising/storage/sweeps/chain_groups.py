@@ -1,8 +1,11 @@
-"""A group of chains is stopped, moved and resumed by itself: a point, or a tempering ladder."""
+"""A group of chains is stopped, moved and resumed by itself: a point, a tempering ladder, or
+the ladders of a batch of realisations.
+"""
 
 import io
 import re
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
@@ -18,6 +21,8 @@ from gpu_ising.errors import InputError
 # Stored keys are the names of fields, but for this one. Renaming a field must not change them.
 _SWAPS_KEY = "travel"
 _DISTRIBUTION_KEY = "overlap_distribution"
+# The realisations in a full batch: the bits of a CPU's widest vector.
+BATCH = 512
 
 
 @dataclass(frozen=True)
@@ -72,6 +77,10 @@ class ChainGroup:
     `checksums` and `outcomes` go with `betas`. A group that is being extended keeps its last
     outcomes until it has `finished` again. `stream_version` is the one under which its chains were
     last stored: those of another may have another layout, so the two must not share a batch.
+
+    A group with a `count` is a batch of so many realisations, from `realisation` on. It has no
+    series: its `chains` hold its moments too, and `steps` is their mean. The `outcomes` of the
+    first are those of the average over all, which has asked for runs 2^`doublings` times as long.
     """
 
     model: str
@@ -86,6 +95,8 @@ class ChainGroup:
     finished: bool = False
     stream_version: int = STREAM_VERSION
     mixes: tuple[Mix, ...] = ()
+    count: int = 0
+    doublings: int = 0
 
     @property
     def sweeps_alone(self) -> int:
@@ -100,13 +111,15 @@ class ChainGroup:
 
     @property
     def points(self) -> list[str]:
-        """The name of each point."""
-        return [point_name(self.model, beta, self.realisation) for beta in self.betas]
+        """The name of each point that has series."""
+        betas = () if self.count else self.betas
+        return [point_name(self.model, beta, self.realisation) for beta in betas]
 
     @property
     def key(self) -> str:
         """The name of the group, which is that of its first point."""
-        return point_name(self.model, self.betas[0], self.realisation)
+        first = point_name(self.model, self.betas[0], self.realisation)
+        return f"{first}+{self.count}" if self.count else first
 
     def as_json(self) -> dict[str, Any]:
         """The group in plain types. Python's JSON keeps every bit of a float."""
@@ -119,9 +132,8 @@ class ChainGroup:
                 del one[_DISTRIBUTION_KEY]
         stored = {**vars(self), "outcomes": outcomes}
         stored[_SWAPS_KEY] = stored.pop("swaps")
-        if not self.mixes:
-            del stored["mixes"]
-        return stored
+        unused = [name for name in ("mixes", "count", "doublings") if not stored[name]]
+        return {name: value for name, value in stored.items() if name not in unused}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
@@ -140,6 +152,15 @@ class ChainGroup:
         return group
 
 
+def ladders_of(groups: Iterable[ChainGroup]) -> list[list[ChainGroup]]:
+    """The batches of realisations among these, by ladder and in their order."""
+    ladders = defaultdict(list)
+    for group in sorted(groups, key=lambda group: group.realisation):
+        if group.count:
+            ladders[group.model, group.betas].append(group)
+    return list(ladders.values())
+
+
 def point_name(model: str, beta: float, realisation: int) -> str:
     """A name that is also that of the point's series file."""
     return f"{model}_{beta!r}_{realisation}"
@@ -152,10 +173,14 @@ def pack_chains(state: Mapping[str, NDArray[Any]]) -> bytes:
     return buffer.getvalue()
 
 
-def unpack_chains(packed: bytes, without: str = "") -> dict[str, NDArray[Any]]:
-    """The inverse of `pack_chains`, for all arrays or all but one."""
+def unpack_chains(
+    packed: bytes, without: str = "", only: Container[str] | None = None
+) -> dict[str, NDArray[Any]]:
+    """The inverse of `pack_chains`, for all arrays or some."""
     with np.load(io.BytesIO(packed), allow_pickle=False) as arrays:
-        return {name: arrays[name] for name in arrays if name != without}
+        return {
+            name: arrays[name] for name in arrays if name != without and name in (only or arrays)
+        }
 
 
 def _outcome(stored: dict[str, Any]) -> Outcome:

@@ -12,6 +12,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from gpu_ising.backends import STREAM_VERSION
 from gpu_ising.errors import InputError, IsingError
@@ -74,6 +75,16 @@ def series_files(folder: Path, manifest: Manifest, group: ChainGroup) -> list[Se
     ]
 
 
+def read_chains(folder: Path, extent: Extent) -> bytes:
+    """Packed chains that a checkpoint has saved."""
+    with (path := folder / extent.file).open("rb") as file:
+        file.seek(extent.offset)
+        packed = file.read(extent.length)
+    if zlib.crc32(packed) != extent.checksum:
+        raise DamagedState(f"'{path}' is cut off or damaged")
+    return packed
+
+
 def remove(folder: Path) -> None:
     """Delete a checkpoint, its states first, so that none outlives what it names."""
     forget(folder)
@@ -119,13 +130,7 @@ class Checkpoint:
         """The packed chains of a group that has started."""
         if group.chains is None:
             return self._unsaved_chains[group.key]
-        path = self.folder / group.chains.file
-        with path.open("rb") as file:
-            file.seek(group.chains.offset)
-            packed = file.read(group.chains.length)
-        if zlib.crc32(packed) != group.chains.checksum:
-            raise DamagedState(f"'{path}' is cut off or damaged")
-        return packed
+        return read_chains(self.folder, group.chains)
 
     def extent(self, group: ChainGroup) -> Extent:
         """The length and checksum of `chains`, and where they lie if they have been saved."""
@@ -159,17 +164,21 @@ class Checkpoint:
     ) -> None:
         """Move a group on to the end of what was appended, where its chains are these."""
         files = self._growing.pop(key)
-        self._unsaved_bytes += len(chains) - len(self._unsaved_chains.get(key, b""))
-        self._unsaved_chains[key] = chains
-        self.groups[key] = replace(
-            self.groups[key],
+        self.keep(
+            key,
+            chains,
             steps=files[0].steps,
             names=files[0].names,
             checksums=tuple(file.checksum for file in files),
-            chains=None,
             swaps=swaps,
             stream_version=stream_version,
         )
+
+    def keep(self, key: str, chains: bytes, **changes: Any) -> None:
+        """Give a group these chains, and new values of other fields."""
+        self._unsaved_bytes += len(chains) - len(self._unsaved_chains.get(key, b""))
+        self._unsaved_chains[key] = chains
+        self.groups[key] = replace(self.groups[key], chains=None, **changes)
 
     @property
     def crowded(self) -> bool:
@@ -222,7 +231,7 @@ class Checkpoint:
         for group in damaged:
             good = earlier.get(group.key)
             if good is None or not self._is_intact(good):
-                good = ChainGroup(group.model, group.realisation, group.betas)
+                good = ChainGroup(group.model, group.realisation, group.betas, count=group.count)
             self._unsaved_bytes -= len(self._unsaved_chains.pop(group.key, b""))
             self.groups[group.key] = replace(good, finished=False)
             lost += (group.steps - good.steps) * len(group.betas)

@@ -16,7 +16,8 @@ class Manifest:
     """`coordinates` and `attributes` are those of the result.
 
     `models` has, for each size, its `key`, its planned `betas` with their `least_steps`,
-    `has_field` and `tempering`. `replaces` says whether the run may replace the file at its output,
+    `has_field`, `tempering` and, if its realisations run in batches, `batched`.
+    `replaces` says whether the run may replace the file at its output,
     and `extends` whether it began as that file; format version 1 does not say, so there it is None.
     """
 

@@ -8,11 +8,11 @@ in bytes, and `recover` can finish it after a crash.
 import json
 import logging
 import os
-import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import h5netcdf
 import h5py
@@ -30,7 +30,14 @@ from gpu_ising.storage.sweeps import checkpoint as checkpoints
 from gpu_ising.storage.sweeps.checkpoint import Checkpoint
 from gpu_ising.storage.sweeps.manifest import Manifest
 from gpu_ising.storage.sweeps.results_file import MANIFEST, open_results, stored_manifest
-from gpu_ising.storage.sweeps.series_group import Place, SeriesGroup, by_place, index_of, places_of
+from gpu_ising.storage.sweeps.series_group import (
+    Place,
+    SeriesGroup,
+    by_place,
+    index_of,
+    places_of,
+    stored_chains,
+)
 from gpu_ising.storage.sweeps.spool import FLOAT, MOVE_BYTES, SeriesFile
 
 _DRAFT, _MOVING, _COMPLETE = checkpoints.DRAFTS
@@ -52,7 +59,8 @@ def pack(checkpoint: Checkpoint, result: xr.Dataset, output: Path, with_chains: 
             _fill_chains(draft, checkpoint)
         if moving:
             draft = move_over(draft, folder / _MOVING)
-        _fill(draft, checkpoint, moving)
+        if _series_names(checkpoint.manifest):
+            _fill(draft, checkpoint, moving)
     except BaseException:
         (folder / _DRAFT).unlink(missing_ok=True)
         raise
@@ -109,21 +117,20 @@ def unpack(path: Path, checkpoint: Checkpoint) -> None:
     """Copy the series and chains of a results file into a checkpoint that has its manifest."""
     places = places_of(checkpoint.manifest)
     with open_results(path) as stored:
-        series, chains = SeriesGroup(stored), stored.file["state/chains"]
+        series = SeriesGroup(stored) if places else None
         for group in list(checkpoint.groups.values()):
-            if (extent := group.chains) is None:
-                raise InputError(f"'{path}' does not hold the chains to go on from")
-            checkpoint.groups[group.key] = replace(group, steps=0)
-            # In step, since the points of a ladder are appended together.
-            sources = [series.checked_blocks(places[point]) for point in group.points]
-            for blocks in zip(*sources, strict=True):
-                points = (dict(zip(group.names, b.transpose(1, 2, 0), strict=True)) for b in blocks)
-                checkpoint.append(group.key, points, group.names)
-            packed = chains[extent.offset : extent.offset + extent.length].tobytes()
-            if zlib.crc32(packed) != extent.checksum:
-                title = series.title(places[group.key])
-                raise DamagedFile(f"'{path}' is damaged: the chains of {title} fail their checksum")
-            checkpoint.commit(group.key, packed, group.swaps, group.stream_version)
+            packed = stored_chains(stored, checkpoint.manifest, group)
+            if not (series and group.points):
+                checkpoint.keep(group.key, packed)
+            else:
+                checkpoint.groups[group.key] = replace(group, steps=0)
+                # In step, since the points of a ladder are appended together.
+                sources = [series.checked_blocks(places[point]) for point in group.points]
+                for blocks in zip(*sources, strict=True):
+                    rows = (block.transpose(1, 2, 0) for block in blocks)
+                    points = (dict(zip(group.names, own, strict=True)) for own in rows)
+                    checkpoint.append(group.key, points, group.names)
+                checkpoint.commit(group.key, packed, group.swaps, group.stream_version)
             if checkpoint.crowded:
                 checkpoint.shelve_chains()
 
@@ -161,33 +168,16 @@ def _files(checkpoint: Checkpoint) -> Iterator[tuple[Place, SeriesFile]]:
 
 
 def _series_names(manifest: Manifest) -> list[str]:
-    return list(dict.fromkeys(name for group in manifest.groups.values() for name in group.names))
+    groups = (group for group in manifest.groups.values() if group.points)
+    return list(dict.fromkeys(name for group in groups for name in group.names))
 
 
 def _lay_out(result: xr.Dataset, checkpoint: Checkpoint, with_chains: bool) -> SparseBuffer:
     """The file with all but the series and chains, and room set aside for those."""
-    index, names = index_of(checkpoint.manifest), _series_names(checkpoint.manifest)
-    dims, shape = (*result["burn_in"].dims, "realisation"), (*result["burn_in"].shape, -1)
-    index = {name: one.reshape(shape) if one.ndim > 1 else one for name, one in index.items()}
-    small = {f"series/{name}": values for name, values in index.items()}
+    names, buffer = _series_names(checkpoint.manifest), in_memory(result)
     large = [f"series/{name}" for name in names]
-    buffer = in_memory(result)
     with h5netcdf.File(buffer, "a") as file:
-        group = file.create_group("series")
-        group.dimensions = {
-            "realisation": result.attrs["realisations"],
-            "sample": index["length"].sum(),
-            "replica": result.attrs["replicas"],
-            "name_lists": len(index["name_lists"]),
-        }
-        for name, values in index.items():
-            if values.dtype.kind == "O":
-                group.create_variable(name, (name,), h5py.string_dtype(), data=values)
-            else:
-                group.create_variable(name, dims, data=values)
-        # Writing one value allocates them all, as a hole in the file.
-        for name in names:
-            group.create_variable(name, ("sample", "replica"), FLOAT)[-1, -1] = np.nan
+        small = _lay_out_series(file, result, checkpoint.manifest) if names else {}
         if with_chains:
             small[MANIFEST], chain_bytes = _packed_manifest(checkpoint)
             large.append("state/chains")
@@ -197,6 +187,32 @@ def _lay_out(result: xr.Dataset, checkpoint: Checkpoint, with_chains: bool) -> S
             state.create_variable("manifest", ("manifest_byte",), data=small[MANIFEST])
         Checksums.of(result, small, dict.fromkeys(large)).store(file)
     return buffer
+
+
+def _lay_out_series(
+    file: h5netcdf.File, result: xr.Dataset, manifest: Manifest
+) -> dict[str, NDArray[Any]]:
+    """Make the group `series`, and return its small variables."""
+    dims, shape = (*result["burn_in"].dims, "realisation"), (*result["burn_in"].shape, -1)
+    index = {
+        n: one.reshape(shape) if one.ndim > 1 else one for n, one in index_of(manifest).items()
+    }
+    group = file.create_group("series")
+    group.dimensions = {
+        "realisation": result.attrs["realisations"],
+        "sample": index["length"].sum(),
+        "replica": result.attrs["replicas"],
+        "name_lists": len(index["name_lists"]),
+    }
+    for name, values in index.items():
+        if values.dtype.kind == "O":
+            group.create_variable(name, (name,), h5py.string_dtype(), data=values)
+        else:
+            group.create_variable(name, dims, data=values)
+    # Writing one value allocates them all, as a hole in the file.
+    for name in _series_names(manifest):
+        group.create_variable(name, ("sample", "replica"), FLOAT)[-1, -1] = np.nan
+    return {f"series/{name}": values for name, values in index.items()}
 
 
 def _packed_manifest(checkpoint: Checkpoint) -> tuple[NDArray[np.uint8], int]:
@@ -258,9 +274,10 @@ def _fill(draft: Path, checkpoint: Checkpoint, moving: bool) -> None:
 def _check(draft: Path, manifest: Manifest) -> None:
     with open_results(draft) as stored:
         stored.dataset()
-        series = SeriesGroup(stored)
-        for place in places_of(manifest).values():
-            series.series(place)
+        if places := places_of(manifest):
+            series = SeriesGroup(stored)
+            for place in places.values():
+                series.series(place)
 
 
 def _publish(draft: Path, manifest: Manifest, output: Path, continues: bool) -> Path:

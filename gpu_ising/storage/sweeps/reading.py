@@ -1,21 +1,31 @@
-"""The raw series of a result, read a window at a time from its checkpoint or its file."""
+"""The raw series of a result, a window at a time, or its batches: from its checkpoint or file."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
+from itertools import takewhile
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import xarray as xr
+from numpy.typing import NDArray
 
 from gpu_ising.analysis.binning import StoredSeries
 from gpu_ising.errors import InputError
 from gpu_ising.storage.checksums import DamagedFile
 from gpu_ising.storage.netcdf import StoredFile
-from gpu_ising.storage.sweeps.checkpoint import folder_of, read_manifest, series_files, state_files
+from gpu_ising.storage.sweeps.chain_groups import ChainGroup, ladders_of, unpack_chains
+from gpu_ising.storage.sweeps.checkpoint import (
+    folder_of,
+    read_chains,
+    read_manifest,
+    series_files,
+    state_files,
+)
 from gpu_ising.storage.sweeps.manifest import Manifest
-from gpu_ising.storage.sweeps.results_file import open_results
-from gpu_ising.storage.sweeps.series_group import SeriesGroup, point_title
+from gpu_ising.storage.sweeps.results_file import open_results, stored_manifest
+from gpu_ising.storage.sweeps.series_group import SeriesGroup, point_title, stored_chains
 
 
 class Stored(NamedTuple):
@@ -28,11 +38,37 @@ class Stored(NamedTuple):
 
 # Takes a model's name, a temperature and a realisation.
 Reader = Callable[[str, float, int], Stored]
+Records = list[dict[str, NDArray[Any]]]
 
 
 @contextmanager
 def reading(result: xr.Dataset) -> Iterator[Reader]:
     """Open the series behind a result. They can be read, and are then checked, within the block."""
+    with _behind(result) as found:
+        yield _file_reader(found) if isinstance(found, StoredFile) else _checkpoint_reader(*found)
+
+
+def stored_ladders(result: xr.Dataset, model: str) -> Iterator[tuple[Sequence[float], Records]]:
+    """The betas and the records, without spins, of each ladder of a model that runs in batches."""
+    with _behind(result) as found:
+        is_file = isinstance(found, StoredFile)
+        manifest = Manifest.from_json(stored_manifest(found)) if is_file else found[1]
+
+        def record(group: ChainGroup) -> dict[str, NDArray[Any]]:
+            assert group.chains
+            if isinstance(found, StoredFile):
+                return unpack_chains(stored_chains(found, manifest, group), without="spins")
+            return unpack_chains(read_chains(found[0], group.chains), without="spins")
+
+        key = manifest.models[manifest.coordinates["model"][1].index(model)]["key"]
+        for groups in ladders_of(one for one in manifest.groups.values() if one.model == key):
+            if begun := list(takewhile(lambda group: group.steps, groups)):
+                yield begun[0].betas, list(map(record, begun))
+
+
+@contextmanager
+def _behind(result: xr.Dataset) -> Iterator[StoredFile | tuple[Path, Manifest]]:
+    """The file, or the folder and manifest of the checkpoint, that a result was made from."""
     if result.encoding.get("source") is None:
         raise InputError("this dataset is not tied to a file; pass what sweep or load returned")
     source, settings = Path(result.encoding["source"]), result.attrs.get("settings")
@@ -42,7 +78,7 @@ def reading(result: xr.Dataset) -> Iterator[Reader]:
         beside = result.encoding.get("beside_checkpoint")
         manifest = None if beside else _cached_manifest(folder, *_versions(folder))
         if manifest and _holds(manifest, result):
-            yield _checkpoint_reader(folder, manifest)
+            yield folder, manifest
             return
     except (FileNotFoundError, EOFError) as error:
         raise InputError(
@@ -52,11 +88,11 @@ def reading(result: xr.Dataset) -> Iterator[Reader]:
     if not source.is_file():
         raise InputError(f"the series were in '{source}', which is gone")
     with open_results(source) as stored:
-        if "series" not in stored.file:
+        if "series" not in stored.file and "state" not in stored.file:
             raise InputError(f"'{source}' holds estimates but no raw series")
         if stored.file.attrs["settings"] != settings:
             raise InputError(f"'{source}' now holds the series of another run; load it again")
-        yield _file_reader(stored)
+        yield stored
 
 
 def _holds(manifest: Manifest, result: xr.Dataset) -> bool:
@@ -80,6 +116,8 @@ def _cached_manifest(folder: Path, *versions: object) -> Manifest | None:
 
 
 def _file_reader(stored: StoredFile) -> Reader:
+    if "series" not in stored.file:
+        return lambda *point: Stored({}, math.nan, 0)
     group, betas, burn_ins = SeriesGroup(stored), stored.read("beta"), stored.read("burn_in")
     burn_ins = burn_ins.reshape(-1, len(betas))
 
@@ -95,7 +133,7 @@ def _checkpoint_reader(folder: Path, manifest: Manifest) -> Reader:
     columns = {name: values for name, (_, values) in manifest.coordinates.items()}
     groups, burn_ins = {}, dict[tuple[str, float], int]()
     for group in manifest.groups.values():
-        for index, beta in enumerate(group.betas if group.steps else ()):
+        for index, beta in enumerate(group.betas if group.steps and group.points else ()):
             groups[group.model, beta, group.realisation] = group
             if group.outcomes and (found := group.outcomes[index].assessment):
                 burn_ins[group.model, beta] = max(

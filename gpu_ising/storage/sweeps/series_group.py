@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_ising.analysis.binning import Floats, StoredSeries
+from gpu_ising.errors import InputError
 from gpu_ising.storage.checksums import DamagedFile
 from gpu_ising.storage.netcdf import StoredFile
+from gpu_ising.storage.sweeps.chain_groups import ChainGroup
 from gpu_ising.storage.sweeps.manifest import Manifest
 from gpu_ising.storage.sweeps.results_file import stored_manifest
 from gpu_ising.storage.sweeps.spool import FLOAT, windows
@@ -27,7 +29,7 @@ def places_of(manifest: Manifest) -> dict[str, Place]:
     return {
         point: (sizes[group.model], temperatures[beta], group.realisation)
         for group in manifest.groups.values()
-        for point, beta in zip(group.points, group.betas, strict=True)
+        for point, beta in zip(group.points, group.betas, strict=False)
     }
 
 
@@ -59,6 +61,24 @@ def point_title(model: str, temperature: float, realisation: int, realisations: 
     """Such as 'square 8x8 at T = 2.5', for messages."""
     which = f", realisation {realisation}" if realisations > 1 else ""
     return f"{model} at T = {temperature:.7g}{which}"
+
+
+def stored_chains(stored: StoredFile, manifest: Manifest, group: ChainGroup) -> bytes:
+    """The packed chains of a group, from a results file."""
+    if (extent := group.chains) is None:
+        raise InputError(f"'{stored.path}' does not hold the chains to go on from")
+    packed: bytes = stored.file["state/chains"][
+        extent.offset : extent.offset + extent.length
+    ].tobytes()
+    if zlib.crc32(packed) != extent.checksum:
+        (_, models), (_, temperatures), (_, betas) = map(
+            manifest.coordinates.__getitem__, ("model", "temperature", "beta")
+        )
+        model = models[[one["key"] for one in manifest.models].index(group.model)]
+        where = model, temperatures[betas.index(group.betas[0])], group.realisation
+        title = point_title(*where, manifest.attributes["realisations"])
+        raise DamagedFile(f"'{stored.path}' is damaged: the chains of {title} fail their checksum")
+    return packed
 
 
 class SeriesGroup:
