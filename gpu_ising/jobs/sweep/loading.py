@@ -113,7 +113,10 @@ def series(
     if "fourier_mode" in values and np.any(has_outdated_mode(chosen) & (chosen["model"] == model)):
         _log.warning("the series fourier_mode of %s gives no length: %s", model, OUTDATED_MODE)
     if not values:
-        cause = ": realisations that run in batches keep moments instead, unless `series=True`"
+        cause = (
+            ": realisations that run in batches keep moments instead; "
+            "a sweep with `series=True` keeps series"
+        )
         cause *= any(map(is_batched, rows_of(chosen)))
         raise InputError(f"no series was stored for {model} at T = {value:g}{cause}")
     return xr.Dataset(
