@@ -43,8 +43,8 @@ def overlap_distribution(
         )
     points: dict[float, dict[str, xr.Dataset]] = {}
     for row in sorted(rows, key=lambda row: row["n_sites"].item()):
-        for at in np.flatnonzero(row[OVERLAP.mean].notnull()):
-            point = row.isel(temperature=at)
+        for index in np.flatnonzero(row[OVERLAP.mean].notnull()):
+            point = row.isel(temperature=index)
             points.setdefault(point["temperature"].item(), {})[row["model"].item()] = point
     if not points:
         raise InputError("no point has converged, so there is nothing to draw")
