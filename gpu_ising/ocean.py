@@ -113,10 +113,18 @@ class IsingSampler(dimod.Sampler):  # type: ignore[misc]
             "threads": self._threads,
         }
         if sweeps is None:
-            from gpu_ising.jobs.sample.api import sample  # which loads xarray and HDF5
+            # These load xarray and HDF5, which the other paths need not wait for.
+            from gpu_ising.jobs.pilot import NotConverged
+            from gpu_ising.jobs.sample.api import sample
 
-            with sample(model, draws=reads, frames=0, **common) as result:
-                return np.asarray(result["spins"][0], np.int8)
+            try:
+                with sample(model, draws=reads, frames=0, **common) as result:
+                    return np.asarray(result["spins"][0], np.int8)
+            except NotConverged as error:
+                raise NotConverged(
+                    f"the chains reach no equilibrium at beta = {beta:g}; lower it, give "
+                    "`num_sweeps` to draw unchecked, or leave `beta` out for low states"
+                ) from error
         sampler = Sampler(model, algorithm="glauber", replicas=reads, start="random", **common)
         sampler.step(sweeps)
         spins: NDArray[np.int8] = sampler.spins()[0]

@@ -1,6 +1,7 @@
 """`IsingSampler` by dimod's own checks, and against enumeration."""
 
 import unittest
+from functools import partial
 
 import dimod
 import dimod.testing
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 
 import gpu_ising as gi
+from gpu_ising.jobs.sample import api
 from gpu_ising.ocean import IsingSampler
 from tests.jobs.sample.test_distribution import chance_of_counts
 
@@ -59,6 +61,12 @@ def test_reads_at_a_beta_are_boltzmann_samples(vartype, sweeps):
     right, wrong = (np.exp(-beta * energies) for beta in (0.6, 0.72))
     assert chance_of_counts(states, right / right.sum()) > 1e-3
     assert chance_of_counts(states, wrong / wrong.sum()) < 1e-6
+
+
+def test_chains_that_do_not_converge_give_no_samples(monkeypatch):
+    monkeypatch.setattr(api, "sample", partial(api.sample, max_sweeps=20))
+    with pytest.raises(gi.IsingError, match="give `num_sweeps`"):
+        SAMPLER.sample(glass(20, "SPIN"), beta=5, seed=1)
 
 
 def test_it_works_under_a_composite_and_without_couplings():

@@ -99,11 +99,11 @@ class _Goal(NamedTuple):
     max_searches: int | None
 
     def is_reached(self, model: Model, objective: float) -> bool:
-        """Whether that is as good as the target, but for rounding."""
+        """Whether that is as good as the target, but for rounding, as to the digits that are shown."""
         if self.target is None:
             return False
         short = (objective - self.target) * (1 if _sense(model) == "min" else -1)
-        return short <= 1e-13 * (abs(self.target) + abs(model.offset))
+        return short <= min(1e-11 * abs(self.target) + 1e-14 * abs(model.offset), 0.25)
 
 
 def _objective(model: Model, spins: NDArray[np.int8]) -> float:

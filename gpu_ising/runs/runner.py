@@ -44,8 +44,8 @@ class DefaultName(NamedTuple):
 
 
 class RunOptions(TypedDict, total=False):
-    """How a job runs; none of it changes a number. `sweep`, `sample`, `correlations` and
-    `partition` all take these.
+    """How a job runs; none of it changes a number. `sweep`, `sample`, `correlations`,
+    `partition` and `ground_state` all take these. Only the last ends normally at `max_time`.
 
     Attributes:
         backend, threads: as for `Sampler`.

@@ -1,6 +1,6 @@
 """The time to the best known cuts of the Gset (Helmberg and Rendl), beside dwave-samplers.
 
-GSET names a folder that holds the files G1, G11 and G22; without it, `cuts` and `hard_cut` are
+GSET names a folder that holds the files G1, G11 and G22; without it, the groups that need them are
 skipped. Times on one thread are CPU time.
 """
 
@@ -86,6 +86,11 @@ def hard_cut():
             "",
             verdict("60 s", max(times) <= 60),
         )
+
+
+@group
+def unaided_cut():
+    if "GSET" in os.environ:
         runs = [gi.ground_state(read("G22"), seed=seed, threads=2) for seed in range(HARD_SEEDS)]
         cuts = sorted(int(result["objective"]) for result in runs)
         yield "Cuts of G22 without a target", ", ".join(map(str, cuts)), "", ""

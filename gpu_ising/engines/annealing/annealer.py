@@ -2,7 +2,7 @@
 
 A search has stages. Each anneals CHAINS chains and crosses their best states into one. Spins on
 which the chains then agree become blocks, which the next stage anneals, as in the renormalisation
-of Houdayer and Martin. No single flip could reverse those.
+of Houdayer and Martin (cond-mat/9901276).
 """
 
 from abc import ABC, abstractmethod
@@ -32,6 +32,8 @@ _CHAINS_THAT_SETTLE = 4
 _EDGES_IN_A_SITE = 16
 # A block's threads share the edges of a site that has more, unless its colour has sites for all.
 _LONG_ROW, _CREWS = 32, 16
+# Of a launch, since each takes a GPU some microseconds however little it does.
+_MOST_PHASES = 2**14
 _SHORTEST_BYTE_RUN = 8
 _SITES_AT_ONCE = 4096
 # Of a slot, for a site and for each end of an edge; and the most for all slots but the first.
@@ -157,7 +159,8 @@ class Annealer(ABC):
     def complete(self, plans: list[SearchPlan]) -> list[Found]:
         """Run these to their ends, in launches that Ctrl-C need not wait long for."""
         work = CHAINS * _work(self.landscape) * min(len(plans), len(self._stages))
-        most, waiting = 1 + min(self.backend.updates_per_call // work, 2**10), plans[::-1]
+        phases = _MOST_PHASES // len(self.landscape.colours)
+        most, waiting = 1 + min(self.backend.updates_per_call // work, phases), plans[::-1]
         ended: list[Found] = []
         while len(ended) < len(plans):
             while waiting and self.free_slots:

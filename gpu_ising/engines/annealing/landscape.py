@@ -67,8 +67,8 @@ class Landscape:
     @classmethod
     def of(cls, model: Model) -> "Landscape":
         sites = np.arange(1, model.n_sites + 1, dtype=np.int32)
-        whole = _Contraction(_with_ghost(model), sites, np.ones(len(sites), np.int8))
-        return cls(whole, 2**8 + 2 * (model.n_edges + model.n_sites))
+        matrix, tolerance = _with_ghost(model)
+        return cls(_Contraction(matrix, sites, np.ones(len(sites), np.int8)), tolerance)
 
     def of_blocks(self, chains: Downs, downs: Downs, doubt: int) -> "Landscape | None":
         """This landscape with a spin for each block, if that leaves far fewer.
@@ -228,8 +228,11 @@ def _summed(nodes: int, rows: NDArray[Any], ends: NDArray[Any], values: Integers
     return matrix
 
 
-def _with_ghost(model: Model) -> Matrix:
-    """The symmetric matrix of whole weights. Fields are edges to node 0, a spin that stays up."""
+def _with_ghost(model: Model) -> tuple[Matrix, int]:
+    """The symmetric matrix of whole weights, and how far rounding can move twice an energy.
+
+    Fields are edges to node 0, a spin that stays up.
+    """
     (first, second), fields = model.edges().T + 1, model.fields()
     held = np.flatnonzero(fields).astype(np.int32)
     values = np.concatenate((model.couplings(), fields[held]))
@@ -237,7 +240,9 @@ def _with_ghost(model: Model) -> Matrix:
     exponent = _TOTAL_BITS - math.frexp(np.abs(values).sum())[1]
     weights = np.rint(np.ldexp(values, exponent)).astype(np.int64)
     half = _summed(model.n_sites + 1, first, second, weights)
-    return half + half.T
+    # Whole numbers, or a QUBO's quarters of them, were never rounded.
+    is_exact = exponent >= 2 and not (4 * values % 1).any()
+    return half + half.T, 0 if is_exact else 2**8 + 2 * len(values)
 
 
 class _Contraction(NamedTuple):

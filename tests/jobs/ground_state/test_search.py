@@ -161,6 +161,21 @@ def test_rounding_does_not_keep_equal_states_apart():
     assert result["searches"] == result["found_in"] + 7
 
 
+def test_whole_numbers_are_told_apart_however_large():
+    model, lowest = hard_models.hubs(3, 200)
+    edges = np.vstack((model.edges(), model.n_sites + np.arange(2)))
+    model = gi.graph(edges, couplings=np.append(model.couplings(), 2.0**52))
+    assert search(model, target=lowest - 2**52, max_searches=30)["energy"] == lowest - 2**52
+    assert search(model, target=lowest - 2**52 - 1, max_searches=2).attrs["stop"] != "target"
+
+
+def test_a_printed_energy_serves_as_a_target():
+    for number in range(4):
+        model = gi.lattice("square", 6, disorder="gaussian", disorder_seed=number)
+        printed = float(f"{search(model, repeats=3)['energy'].item():.12g}")
+        assert search(model, target=printed, max_searches=5).attrs["stop"] == "target"
+
+
 def test_where_it_runs_changes_nothing(monkeypatch):
     run = partial(gi.ground_state, GLASS, seed=1, max_searches=7)
     result = run(threads=1)
