@@ -99,7 +99,7 @@ class _Goal(NamedTuple):
     max_searches: int | None
 
     def is_reached(self, model: Model, objective: float) -> bool:
-        """Whether that is as good as the target, but for rounding, as to the digits that are shown."""
+        """Whether that is as good as the target, to the digits that the command prints."""
         if self.target is None:
             return False
         short = (objective - self.target) * (1 if _sense(model) == "min" else -1)
