@@ -66,14 +66,15 @@ INLINE void sweep(const Rung& rung, u32 substep) {
             for (u32 replica = 0; replica < REPLICAS; ++replica) acceptance[replica].draw(rung, random.word[replica]);
             KEEP_ROLLED
             for (u32 lane = 0; lane < lesser(LANES, end - first); ++lane) {
-                Word flips[REPLICAS];
+                Word spins[REPLICAS];
                 UNROLL
                 for (u32 replica = 0; replica < REPLICAS; ++replica) {
-                    flips[replica] = acceptance[replica].flips(rung, first + lane, replica, lane);
+                    u32 site = first + lane;
+                    spins[replica] = rung.spin(site, replica) ^ acceptance[replica].flips(rung, site, replica, lane);
                     if (DIGITS > 2) forget_memory();
                 }
                 UNROLL
-                for (u32 replica = 0; replica < REPLICAS; ++replica) rung.flip(first + lane, replica, flips[replica]);
+                for (u32 replica = 0; replica < REPLICAS; ++replica) store(rung.spin_at(first + lane, replica), spins[replica]);
             }
         }
         __syncthreads();

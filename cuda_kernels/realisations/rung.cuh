@@ -58,6 +58,11 @@ INLINE void or_word(u32* at, Word word) { block_or(at, word); }
 INLINE u32 first_of(u32 pair) { return 0x101020 >> 4 * pair & 3; }
 INLINE u32 second_of(u32 pair) { return first_of(pair) ^ (1 + pair / 2); }
 
+// On a GPU, one load takes all four.
+struct alignas(BUNDLE == 1 ? 16 : 4) SiteSpins {
+    u32 of[REPLICAS][BUNDLE];
+};
+
 struct Rung {
     const Plan& plan;
     const u32 *tables, *own, *couplings, *site_planes;
@@ -68,16 +73,10 @@ struct Rung {
         return {own[KEY], own[KEY + 1], step, purpose, substep};
     }
 
-    INLINE u32* spins_at(u32 site) const {
-        u32* at = spins + u64(site) * (REPLICAS * BUNDLE);
-#ifdef __CUDACC__
-        at = (u32*)__builtin_assume_aligned(at, 16);  // so one load takes all replicas
-#endif
-        return at;
-    }
-    INLINE Word spin(u32 site, u32 replica) const { return load(spins_at(site) + replica * BUNDLE); }
+    INLINE u32* spin_at(u32 site, u32 replica) const { return ((SiteSpins*)spins)[site].of[replica]; }
+    INLINE Word spin(u32 site, u32 replica) const { return load(spin_at(site, replica)); }
     INLINE void flip(u32 site, u32 replica, Word where) const {
-        store(spins_at(site) + replica * BUNDLE, spin(site, replica) ^ where);
+        store(spin_at(site, replica), spin(site, replica) ^ where);
     }
     INLINE Word differs(u32 site, u32 pair) const {
         return spin(site, first_of(pair)) ^ spin(site, second_of(pair));

@@ -58,9 +58,10 @@ class RealisationKernels(RealisationEngine):
             KERNELS, defines(layout, rows, planes, self.clustered > 0, shape)
         )
         self._blocks = len(self._bundles) * len(self.betas)
-        self._threads = backend.block_threads(
-            max(np.diff(layout.colour_starts).max(), 32 * REPLICAS)
-        )
+        useful = max(np.diff(layout.colour_starts).max(), 32 * REPLICAS)
+        if not (self.clustered or planes.digits):  # short phases would mostly wait at barriers
+            useful = min(useful, 32 * max(round(backend.resident_blocks(32) / self._blocks), 1))
+        self._threads = backend.block_threads(useful)
 
         per_count = 2.0**planes.shift / rows.times_counted
         scales = np.array([per_count / 2**FINE_DIGITS, 1]) * (1 / layout.model.n_sites)
