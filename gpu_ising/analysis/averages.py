@@ -71,7 +71,7 @@ def shared_noise(sums: Floats, counts: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Ensemble:
+class DisorderSample:
     """All realisations on a ladder. The samples are over the rungs, by the moments' names.
 
     `bins` are logarithmic in time, and begin with each realisation's last, in which it is measured.

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_ising.analysis.averages import Ensemble
+from gpu_ising.analysis.averages import DisorderSample
 from gpu_ising.analysis.binning import Floats
 
 Flags = NDArray[np.bool_]
@@ -83,7 +83,7 @@ class Spline:
         return np.asarray(beyond * np.maximum(spreads, 10 / max(self.betas[-1], 1e-300)) <= _REACH)
 
 
-def splines(parts: Sequence[tuple[Ensemble, Flags]]) -> list[Spline]:
+def splines(parts: Sequence[tuple[DisorderSample, Flags]]) -> list[Spline]:
     """Join the marked rungs of some ladders of one model, in runs without a wide gap."""
     betas = np.concatenate([ensemble.betas[used] for ensemble, used in parts])
     counts = [np.full(used.sum(), ensemble.lengths.shape[1]) for ensemble, used in parts]
@@ -99,7 +99,7 @@ def splines(parts: Sequence[tuple[Ensemble, Flags]]) -> list[Spline]:
     ]
 
 
-def _knots(ensemble: Ensemble, used: Flags) -> dict[str, Floats]:
+def _knots(ensemble: DisorderSample, used: Flags) -> dict[str, Floats]:
     """Of the total energy, and of the other moments per spin."""
     of, total = ensemble.replicates, ensemble.n_sites * ensemble.energy_scale
     of = of | {"energy_energy": of["energy_variance"]}

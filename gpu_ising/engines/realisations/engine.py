@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from gpu_ising.backends.backend import Backend
 from gpu_ising.backends.stream import Purpose, Stream, Words, chain_keys
 from gpu_ising.engines.engine import Floats, Integers
-from gpu_ising.engines.realisations.layout import Layout
+from gpu_ising.engines.realisations.layout import SharedLayout
 from gpu_ising.engines.realisations.moments import REPLICAS, moment_names
 from gpu_ising.engines.variates import portable_log
 
@@ -48,7 +48,7 @@ def levels(uniform: NDArray[Any], scale: float | Floats) -> Integers:
     return whole
 
 
-class Rungs(NamedTuple):
+class BatchLadder(NamedTuple):
     """Ascending betas. Round trips turn at `hot_end`; the last `clustered` flip clusters."""
 
     betas: Floats
@@ -60,7 +60,12 @@ class RealisationEngine(ABC):
     """The realisations with these `numbers`. Call `restore` first."""
 
     def __init__(
-        self, layout: Layout, numbers: Integers, rungs: Rungs, seed: int, backend: Backend
+        self,
+        layout: SharedLayout,
+        numbers: Integers,
+        rungs: BatchLadder,
+        seed: int,
+        backend: Backend,
     ) -> None:
         self.layout, self.numbers, self.backend = layout, numbers, backend
         betas, self.hot_end, self.clustered = rungs

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 from gpu_ising.backends.backend import Array, KernelBackend, aligned_zeros
 from gpu_ising.engines.engine import Floats, Integers
 from gpu_ising.engines.realisations.engine import SWEEPS, RealisationEngine, State, cell_shift
-from gpu_ising.engines.realisations.layout import FINE_DIGITS, WAVE_UNIT, Layout
+from gpu_ising.engines.realisations.layout import FINE_DIGITS, WAVE_UNIT, SharedLayout
 from gpu_ising.engines.realisations.moments import PAIRS, REPLICAS
 from gpu_ising.engines.realisations.tables import (
     SEGMENT,
+    NeighbourRows,
     Planes,
-    Rows,
     packed_words,
     rung_table,
     segment_tables,
@@ -25,7 +25,11 @@ HOST_SHAPE, GPU_SHAPE = (16, 64), (1, 8)
 
 
 def defines(
-    layout: Layout, rows: Rows, planes: Planes, clusters: bool, shape: tuple[int, int]
+    layout: SharedLayout,
+    rows: NeighbourRows,
+    planes: Planes,
+    clusters: bool,
+    shape: tuple[int, int],
 ) -> dict[str, int]:
     return {
         "BUNDLE": shape[0],
@@ -51,7 +55,7 @@ class RealisationKernels(RealisationEngine):
         super().__init__(*arguments)
         layout, backend, count = self.layout, self.backend, len(self.numbers)
         shape = HOST_SHAPE if backend.xp is np else GPU_SHAPE
-        self._words, rows = shape[0], Rows(layout)
+        self._words, rows = shape[0], NeighbourRows(layout)
         self._bundles = [slice(at, at + 32 * shape[0]) for at in range(0, count, 32 * shape[0])]
         planes = Planes(layout, rows, self._draws)
         self._module = backend.module(
@@ -175,7 +179,9 @@ class RealisationKernels(RealisationEngine):
             self._scratch,
         )
 
-    def _scratch_words(self, rows: Rows, planes: Planes, segments: int, part_rows: int) -> int:
+    def _scratch_words(
+        self, rows: NeighbourRows, planes: Planes, segments: int, part_rows: int
+    ) -> int:
         """Room for the largest of the flood, the energies and the other counts."""
         parts, width = -(-rows.counted // part_rows), (2 * part_rows * rows.group).bit_length()
         flood = (self.clustered > 0) * (2 * (self.layout.ghost + 1) + rows.edges.size)

@@ -28,8 +28,8 @@ _FEW_VALUES, _MOST_DENOMINATOR = 16, 100
 _ONE_AT_A_TIME = "pass `series=True` to run them one at a time"
 
 
-class Draws(NamedTuple):
-    """Of each realisation: the weight of each of `Layout.ends`, and whether each site is there."""
+class DrawnWeights(NamedTuple):
+    """Of each realisation: the weight of each of `SharedLayout.ends`, and whether each site is there."""
 
     weights: Integers
     present: NDArray[np.bool_]
@@ -61,7 +61,7 @@ def _is_like(first: Model, other: Model) -> bool:
     return alike and whole_of(first).structure == whole_of(other).structure
 
 
-class Layout:
+class SharedLayout:
     """For the draws of a model. The order parameter is the overlap, or has a `pattern` of signs on
     the whole model's sites. Its longest modes are measured along the `axes`.
     """
@@ -105,7 +105,7 @@ class Layout:
         waves = np.stack([np.cos(angles), np.sin(angles)], axis=1) * self.pattern
         return np.rint(WAVE_UNIT * waves).astype(np.int64)
 
-    def draws(self, numbers: Iterable[int]) -> Draws:
+    def draws(self, numbers: Iterable[int]) -> DrawnWeights:
         """The realisations with these numbers."""
         numbers = list(numbers)
         weights = np.zeros((len(numbers), len(self.ends)), np.int64)
@@ -132,4 +132,4 @@ class Layout:
                     f"those of the first; {_ONE_AT_A_TIME}"
                 )
             weights[row] = np.rint(values / self.unit)
-        return Draws(weights, present)
+        return DrawnWeights(weights, present)

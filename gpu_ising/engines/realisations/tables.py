@@ -8,19 +8,19 @@ from numpy.typing import NDArray
 from gpu_ising.backends.stream import Words
 from gpu_ising.engines.engine import Floats, Integers
 from gpu_ising.engines.realisations.engine import levels
-from gpu_ising.engines.realisations.layout import Draws, Layout
+from gpu_ising.engines.realisations.layout import DrawnWeights, SharedLayout
 
 SEGMENT = 64
 _WIDEST_ROW, _BOUNDS = 12, 16
 
 
-class Rows:
+class NeighbourRows:
     """Each site's edges in rows of `group`: first a row for every site, then the further ones.
 
     `edges` and `neighbours` are (k, row). An empty entry has an edge past the last, to the ghost.
     """
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: SharedLayout) -> None:
         sites, ends = layout.ghost + 1, layout.ends
         degrees = np.bincount(ends.ravel(), minlength=sites)
         most, usual = degrees[:-1].max(), np.quantile(degrees[:-1], 0.9, method="higher")
@@ -52,7 +52,7 @@ class Rows:
         return np.asarray(by_row[:sites])
 
 
-def segment_tables(layout: Layout) -> dict[str, Integers]:
+def segment_tables(layout: SharedLayout) -> dict[str, Integers]:
     """For each axis, or just once, the sites in runs of `SEGMENT` that have the same weights."""
     starts, segments, weights = [0], list[Integers](), list[Integers]()
     for waves in layout.waves if layout.axes else np.zeros((1, 2, layout.ghost), np.int64):
@@ -84,7 +84,7 @@ def rung_table(keys: Words, level_scales: Floats, gaps: Floats) -> Words:
 class Planes:
     """The disorder in bit planes. Sizes drop the `shift` low digits that are zero in all."""
 
-    def __init__(self, layout: Layout, rows: Rows, draws: Draws) -> None:
+    def __init__(self, layout: SharedLayout, rows: NeighbourRows, draws: DrawnWeights) -> None:
         self._layout, self._rows, self._draws = layout, rows, draws
         used, largest_load = 0, 0
         for first in range(0, len(draws.weights), 32):

@@ -6,11 +6,11 @@ import pytest
 
 import gpu_ising as gi
 from gpu_ising.backends import Backend
-from gpu_ising.engines.realisations.engine import Rungs
+from gpu_ising.engines.realisations.engine import BatchLadder
 from gpu_ising.engines.realisations.kernels import GPU_SHAPE, RealisationKernels, defines
-from gpu_ising.engines.realisations.layout import Layout, whole_of
+from gpu_ising.engines.realisations.layout import SharedLayout, whole_of
 from gpu_ising.engines.realisations.reference import RealisationReference
-from gpu_ising.engines.realisations.tables import Planes, Rows
+from gpu_ising.engines.realisations.tables import NeighbourRows, Planes
 
 BETAS = np.array([0, 0.3, 0.45, 0.7, 30])
 STAR = nx.compose(nx.star_graph(20), nx.path_graph(24))
@@ -41,17 +41,17 @@ QUICK = list(CASES)[:2]
 def layout_of(case):
     model, paired, _ = CASES[case]
     pattern = None if paired else whole_of(model).clean.order_pattern().astype(float)
-    return Layout(model, pattern, model.like_axes)
+    return SharedLayout(model, pattern, model.like_axes)
 
 
 def gpu_defines(case):
-    rows = Rows(layout := layout_of(case))
+    rows = NeighbourRows(layout := layout_of(case))
     return defines(layout, rows, Planes(layout, rows, layout.draws([0])), CASES[case][2], GPU_SHAPE)
 
 
 def started(kind, case, backend, numbers):
     layout, clusters = layout_of(case), CASES[case][2]
-    engine = kind(layout, np.array(numbers), Rungs(BETAS, 1, 4 * clusters), 1, backend)
+    engine = kind(layout, np.array(numbers), BatchLadder(BETAS, 1, 4 * clusters), 1, backend)
     engine.restore(engine.first_state(), 0)
     return engine
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpu_ising.analysis import Assessment, Estimate
-from gpu_ising.analysis.averages import Ensemble, Sample
+from gpu_ising.analysis.averages import DisorderSample, Sample
 from gpu_ising.analysis.glass import overlap_densities
 from gpu_ising.analysis.moments import Moments
 from gpu_ising.engines.engine import Floats
@@ -52,7 +52,7 @@ class Judgement:
         self._records, self._model, self._settings = records, model, settings
         self._observables = of_series(spec.recorded(model), model.has_field)
         self._order = order_parameter(self._observables)
-        self._ensemble: Ensemble = ensemble_of(records)
+        self._ensemble: DisorderSample = ensemble_of(records)
         self._tallies = joined(records, "tallies")
         self._slow = int((round_trips(self._tallies) < _SLOW * needed_trips(records[0])).sum())
 

@@ -1,4 +1,4 @@
-"""What is stored of a batch of realisations, and the `Ensemble` that a ladder's batches make.
+"""What is stored of a batch of realisations, and the `DisorderSample` that a ladder's batches make.
 
 Time is cut into bins that begin at powers of two, counted from the end of any given burn-in. A
 realisation is measured in its last bin, and the two before it show whether it had settled.
@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpu_ising.analysis.averages import TIME_BLOCKS, Ensemble, Sample, shared_noise
+from gpu_ising.analysis.averages import TIME_BLOCKS, DisorderSample, Sample, shared_noise
 from gpu_ising.engines.engine import Floats, Integers
 from gpu_ising.engines.realisations.engine import State, measuring_interval
 from gpu_ising.engines.realisations.moments import moment_names
@@ -60,7 +60,7 @@ def last_means(records: Sequence[Record]) -> Floats:
     return np.asarray(joined(records, "sums")[..., :-1] / counts[:, None, None])
 
 
-def ensemble_of(records: Sequence[Record]) -> Ensemble:
+def ensemble_of(records: Sequence[Record]) -> DisorderSample:
     """The records are those of one ladder, in the order of their realisations."""
     first, names = records[0], moment_names(is_paired(records[0]))
     starts, earlier = joined(records, "bin_starts"), joined(records, "earlier")
@@ -78,6 +78,6 @@ def ensemble_of(records: Sequence[Record]) -> Ensemble:
         named = zip(TRACKED if place else names, values, strict=True)
         bins.append({name: Sample(one, shared[..., names.index(name)]) for name, one in named})
     lengths = -np.diff(np.column_stack([joined(records, "steps"), np.maximum(starts, 0)])).T
-    return Ensemble(
+    return DisorderSample(
         first["betas"], int(first["n_sites"]), float(first["energy_scale"]), bins, lengths
     )

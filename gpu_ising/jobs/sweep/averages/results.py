@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from gpu_ising.analysis import Reweighting
-from gpu_ising.analysis.averages import Ensemble
+from gpu_ising.analysis.averages import DisorderSample
 from gpu_ising.analysis.reweighting.splines import Flags, splines
 from gpu_ising.errors import InputError
 from gpu_ising.jobs.sweep.averages.records import (
@@ -45,7 +45,7 @@ def interpolated(rows: Sequence[xr.Dataset], side: float, with_mode: bool) -> Re
     return Reweighting(*kind, [splines(parts)], has_field, (mode,) * has_mode, averaged=True)
 
 
-def _converged_rungs(row: xr.Dataset) -> Iterator[tuple[Ensemble, Flags]]:
+def _converged_rungs(row: xr.Dataset) -> Iterator[tuple[DisorderSample, Flags]]:
     """Hidden rungs count if they are hotter than a converged point of their own ladder."""
     row = planned_part(row)
     betas, converged = row["beta"].values, row["converged"].values

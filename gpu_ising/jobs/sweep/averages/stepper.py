@@ -10,9 +10,9 @@ from gpu_ising.analysis.averages import TIME_BLOCKS
 from gpu_ising.backends import Backend, select_backend
 from gpu_ising.backends.backend import KernelBackend
 from gpu_ising.engines.engine import Floats, Indices
-from gpu_ising.engines.realisations.engine import Rungs
+from gpu_ising.engines.realisations.engine import BatchLadder
 from gpu_ising.engines.realisations.kernels import RealisationKernels
-from gpu_ising.engines.realisations.layout import Layout, whole_of
+from gpu_ising.engines.realisations.layout import SharedLayout, whole_of
 from gpu_ising.engines.realisations.moments import moment_names
 from gpu_ising.engines.realisations.reference import RealisationReference
 from gpu_ising.jobs.sweep.averages import records
@@ -41,20 +41,20 @@ class Cohort:
     chosen: tuple[Indices, ...]
 
     @cached_property
-    def layout(self) -> Layout:
+    def layout(self) -> SharedLayout:
         order, model = self.spec.order, self.model
         assert order
         pattern = None if order.name == "overlap" else order.patterns(whole_of(model))[0]
         has_mode = any(one.is_mode for one in self.spec.recorded(model).values())
-        return Layout(model, pattern, model.like_axes if has_mode else ())
+        return SharedLayout(model, pattern, model.like_axes if has_mode else ())
 
     @property
-    def rungs(self) -> Rungs:
+    def rungs(self) -> BatchLadder:
         ladder, step = self.ladder, self.spec.method.step
         clustered = (
             len(ladder.betas) if CLUSTERS in step else ladder.cold_rungs * (HOUDAYER in step)
         )
-        return Rungs(ladder.betas, ladder.hot_end, clustered)
+        return BatchLadder(ladder.betas, ladder.hot_end, clustered)
 
 
 class CohortStepper:
