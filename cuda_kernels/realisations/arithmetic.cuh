@@ -28,12 +28,12 @@ template <int COUNT, int DIGIT = 0, class Visit> INLINE void for_digits(Visit vi
 }
 
 // Adds a column of full adders at a time. `bits` holds the carries from the column before.
-template <int TERMS, int TERM_DIGITS, bool FRESH, int DIGIT, int CARRIES, int WIDTH, class Term>
+template <int TERMS, int TERM_DIGITS, bool FRESH, int LONE, int DIGIT, int CARRIES, int WIDTH, class Term>
 INLINE void add_columns(Word (&total)[WIDTH], Word (&bits)[2 * TERMS + 1], Term term) {
     if constexpr (DIGIT < WIDTH) {
-        constexpr int NEW = DIGIT < TERM_DIGITS ? TERMS : 0, COUNT = CARRIES + NEW + !FRESH;
+        constexpr int NEW = DIGIT < LONE ? 1 : DIGIT < TERM_DIGITS ? TERMS : 0, COUNT = CARRIES + NEW + !FRESH;
         UNROLL
-        for (int k = 0; k < NEW; ++k) bits[CARRIES + k] = term(k, DIGIT);
+        for (int k = 0; k < NEW; ++k) bits[CARRIES + k] = term(TERMS - 1 - k, DIGIT);
         if constexpr (!FRESH) bits[COUNT - 1] = total[DIGIT];
         Word sum = COUNT ? bits[0] : splat(0);
         UNROLL
@@ -48,15 +48,16 @@ INLINE void add_columns(Word (&total)[WIDTH], Word (&bits)[2 * TERMS + 1], Term 
             sum ^= last;
         }
         total[DIGIT] = sum;
-        add_columns<TERMS, TERM_DIGITS, FRESH, DIGIT + 1, COUNT / 2>(total, bits, term);
+        add_columns<TERMS, TERM_DIGITS, FRESH, LONE, DIGIT + 1, COUNT / 2>(total, bits, term);
     }
 }
 
 // Adds the numbers whose digits are term(k, digit). A FRESH total is taken for zero, and not read.
-template <int TERMS, int TERM_DIGITS, bool FRESH = false, int WIDTH, class Term>
+// Only the last term has the LONE lowest digits.
+template <int TERMS, int TERM_DIGITS, bool FRESH = false, int LONE = 0, int WIDTH, class Term>
 INLINE void add_terms(Word (&total)[WIDTH], Term term) {
     Word bits[2 * TERMS + 1];
-    add_columns<TERMS, TERM_DIGITS, FRESH, 0, 0>(total, bits, term);
+    add_columns<TERMS, TERM_DIGITS, FRESH, LONE, 0, 0>(total, bits, term);
 }
 
 template <int WIDTH> INLINE void store_digits(u32* at, const Word (&digits)[WIDTH]) {

@@ -43,7 +43,7 @@ struct Acceptance {
     INLINE Word flips(const Rung& rung, u32 site, u32 replica, u32 lane) const {
         Word total[LOAD_DIGITS + 1], own = rung.spin(site, replica);
         for_digits<LOAD_DIGITS + 1>([&](int digit) INLINED { total[digit] = levels.digit(lane, digit + 1); });
-        rung.for_each_row(site, [&](u32 row) INLINED { rung.add_unsatisfied(total, row, replica, own); });
+        rung.for_each_row(site, [&](u32 row) INLINED { rung.add_unsatisfied<false, FIELD_DIGITS>(total, row, replica, own); });
         Word enough = levels.digit(lane, 0) | ~rung.of_site(site, LOAD);
         for_digits<LOAD_DIGITS - 1>([&](int digit) INLINED {
             enough = at_least(total[digit], rung.of_site(site, LOAD + digit + 1), enough);

@@ -3,7 +3,8 @@
 // Each bit of a word is a realisation. Sites are numbered by colour, and the last is a ghost that
 // stays down, to which fields are couplings. A site has a row of GROUP neighbours, and with
 // MORE_ROWS further ones. A coupling is a sign and a size of DIGITS binary digits; with none, all
-// sizes are 1. Numbers of one realisation each lie in `slots`, as [quantity][bit][word].
+// sizes are 1. The lowest FIELD_DIGITS are zero except in fields, which are then last in their rows.
+// Numbers of one realisation each lie in slots, as [quantity][bit][word].
 // gpu_ising/engines/realisations/ builds the tables, and has the twin.
 
 #include "realisations/arithmetic.cuh"
@@ -112,12 +113,12 @@ struct Rung {
     }
 
     // Adds the sizes of a row's unsatisfied couplings.
-    template <bool FRESH = false, int WIDTH>
+    template <bool FRESH = false, int LONE = 0, int WIDTH>
     INLINE void add_unsatisfied(Word (&total)[WIDTH], u32 row, u32 replica, Word own_spin) const {
         Word broken[GROUP];
         UNROLL
         for (u32 k = 0; k < GROUP; ++k) broken[k] = unsatisfied(row, k, replica, own_spin);
-        add_terms<GROUP, SIZE_DIGITS, FRESH>(total, [&](int k, int digit) INLINED {
+        add_terms<GROUP, SIZE_DIGITS, FRESH, LONE>(total, [&](int k, int digit) INLINED {
             return broken[k] & size(row, k, digit);
         });
     }

@@ -66,6 +66,7 @@ def coexistence(
         return None
     beta, n_sites = 1 / heat.temperature.value, joined.n_sites
     group = min(joined.realisations[0], key=lambda one: abs(one.betas - beta).min())
+    assert isinstance(group, Density)  # only a disorder average has no histograms
     mean = float(group.averages(np.array([beta]))["energy"][0, 0])
     spread = math.sqrt(heat.height.value * n_sites) / beta
     floor = resolution or _KERNEL_IN_T / beta

@@ -14,7 +14,7 @@ from gpu_ising.analysis.binning import Floats
 from gpu_ising.analysis.estimate import Estimate
 from gpu_ising.analysis.resampling import MAX_BLOCKS, replicates
 from gpu_ising.analysis.reweighting.bonds import Wrapping
-from gpu_ising.analysis.reweighting.density import Density, Flags, densities
+from gpu_ising.analysis.reweighting.density import Density, Flags, Stretch, densities
 from gpu_ising.analysis.reweighting.histogram import Histogram
 from gpu_ising.checks import instances_of
 from gpu_ising.errors import InputError
@@ -69,7 +69,7 @@ class Reweighting:
     size: float | None
     order: Observable
     copies: int
-    realisations: Sequence[Sequence[Density]]
+    realisations: Sequence[Sequence[Stretch]]
     has_field: bool = False
     others: tuple[Observable, ...] = ()
     wrapping: Wrapping | None = None
@@ -176,7 +176,7 @@ class Reweighting:
 
     def with_bonds(self, points: Sequence[Histogram], coupling: float) -> "Reweighting":
         """The same with the `bond_histogram` of some of its points."""
-        n_blocks = self.realisations[0][0].table.shape[-1] - 1
+        n_blocks = self._averages(self.points[0, :1])["energy"].shape[-1] - 1
         return replace(self, wrapping=Wrapping(points, coupling, n_blocks))
 
     def _averages(self, beta: Floats) -> dict[str, Floats]:
@@ -246,26 +246,31 @@ def reweight(points: Iterable[Histogram], *, size: float | None = None) -> Rewei
 def average_reweightings(realisations: Iterable[Reweighting]) -> Reweighting:
     """Average the moments over disorder realisations, taken one at a time, and resample those."""
     kinds, only = set(), None
-    kept: list[list[Density]] = []
+    kept: list[list[Stretch]] = []
     for one in instances_of("realisations", realisations, Reweighting):
         only = None if kept else one
         kinds.add((one.n_sites, one.size, one.order, one.has_field, one.others))
-        kept += [[group.without_replicates() for group in groups] for groups in one.realisations]
+        for groups in one.realisations:
+            if not all(isinstance(group, Density) for group in groups):
+                raise InputError("an average of batches of realisations cannot be averaged again")
+            kept.append(
+                [group.without_replicates() for group in groups if isinstance(group, Density)]
+            )
     if len(kinds) != 1:
         raise InputError(f"a disorder average needs realisations of one kind, not {len(kinds)}")
     return only or replace(one, realisations=kept, averaged=True)
 
 
-def _borders(groups: Sequence[Density]) -> Floats:
+def _borders(groups: Sequence[Stretch]) -> Floats:
     return np.array([(hot.betas[-1] + cold.betas[0]) / 2 for hot, cold in pairwise(groups)])
 
 
-def _owners(groups: Sequence[Density], beta: Floats) -> NDArray[np.intp]:
+def _owners(groups: Sequence[Stretch], beta: Floats) -> NDArray[np.intp]:
     """The index of the group that is nearest to each beta."""
     return np.searchsorted(_borders(groups), beta)
 
 
-def _averages(groups: Sequence[Density], beta: Floats) -> dict[str, Floats]:
+def _averages(groups: Sequence[Stretch], beta: Floats) -> dict[str, Floats]:
     owners = _owners(groups, beta)
     parts = [groups[i].averages(beta[owners == i]) for i in sorted(set(owners.tolist()))]
     places = np.argsort(np.argsort(owners, kind="stable"))

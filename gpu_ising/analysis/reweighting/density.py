@@ -7,6 +7,7 @@ Z(beta) = sum over bins of count exp(-beta E) / D(E), D(E) = sum over points of 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +29,23 @@ _ROUNDING = 1e-12
 _MAX_ITERATIONS = 50
 _CHUNK = 1 << 20
 _SMALL_PRODUCT = 1 << 25
+
+
+class Stretch(Protocol):
+    """Points that lie close enough together to give curves between them; see `Density`."""
+
+    @property
+    def betas(self) -> Floats: ...
+
+    @property
+    def means(self) -> Floats: ...
+
+    @property
+    def spreads(self) -> Floats: ...
+
+    def averages(self, beta: Floats) -> dict[str, Floats]: ...
+
+    def supports(self, beta: Floats, *, fluctuations: bool) -> Flags: ...
 
 
 @dataclass(frozen=True)

@@ -8,21 +8,23 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gpu_ising.analysis.averages import DisorderSample
 from gpu_ising.analysis.binning import Floats
-
-Flags = NDArray[np.bool_]
+from gpu_ising.analysis.reweighting.density import Flags
 
 # In spreads of the energy. A spline's own error grows as the fourth power of its gaps.
 _NARROWEST_GAP, _WIDEST_GAP, _REACH = 0.5, 2.2, 0.25
+# Times 1 / beta. The energy of a small or cold model hardly spreads, but its curves still bend.
+_LEAST_RATE = 5
+# Where the order grows slowly, as in a glass, the breaks lie up to so many times further apart.
+_SMOOTHEST = 4
 # The names of `Density.averages` for the moments, which are positive and are fitted by logarithm.
 _NUMBERED = {"order": 1, "order_2": 2, "order_4": 3, "mode": 4}
 
 
 class Spline:
-    """Rungs that lie close together, with the interface of a `Density`.
+    """Rungs that lie close together, as a `Stretch`.
 
     `knots` has each curve's values and slopes, (2, rung, replicate), and `weights` each rung's.
     """
@@ -33,15 +35,19 @@ class Spline:
             knots[name][0, firsts, 0] for name in ("energy", "energy_variance")
         )
         self.spreads = np.sqrt(variances)
-        spreads, breaks = np.interp(betas, self.betas, self.spreads), [betas[0]]
-        for beta, spread in zip(betas, spreads, strict=True):
-            if min(beta - breaks[-1], betas[-1] - beta) * spread >= _NARROWEST_GAP:
-                breaks.append(beta)
-        is_wide = np.ptp(betas) * spreads.max() >= _NARROWEST_GAP
-        self._breaks = np.array([*breaks, betas[-1]] if is_wide else breaks)
-        scales = np.concatenate(
-            [weights, weights / np.maximum(spreads, 1e-300).clip(1 / max(betas[-1], 1e-300))]
-        )
+        spreads = np.interp(betas, self.betas, self.spreads)
+        value, slope = knots["order_2"][..., 0]
+        rates = np.clip(abs(slope) / np.maximum(value, 1e-300), spreads / _SMOOTHEST, spreads)
+        lengths = np.append(0, _gaps(betas, rates)).cumsum()
+        breaks = [0]
+        for rung, length in enumerate(lengths):
+            if min(length - lengths[breaks[-1]], lengths[-1] - length) >= _NARROWEST_GAP:
+                breaks.append(rung)
+        is_wide = _gaps(betas, spreads).sum() >= _NARROWEST_GAP
+        self._breaks = betas[[*breaks, -1] if is_wide else breaks]
+        # A slope's noise is about that of its value times the spread.
+        windows = 1 / np.maximum(spreads, 1 / max(betas[-1], 1e-300))
+        scales = np.concatenate([weights, weights * windows])
         solve = np.linalg.pinv(np.vstack(self._basis(betas)[:2]) * scales[:, None]) * scales
         self._logarithmic = {
             name for name in knots if name in _NUMBERED and (knots[name][0] > 0).all()
@@ -56,7 +62,8 @@ class Spline:
         from scipy.interpolate import CubicHermiteSpline, PPoly
 
         if (count := len(self._breaks)) > 1:
-            curve = CubicHermiteSpline(self._breaks, *np.split(np.eye(2 * count), 2))
+            unit = np.eye(2 * count)
+            curve: PPoly = CubicHermiteSpline(self._breaks, unit[:count], unit[count:])
         else:
             terms = np.eye(min(len(self.betas) + 1, 3))[:, None]
             curve = PPoly(terms, [self._breaks[0], 2 * self._breaks[0] + 1])
@@ -80,7 +87,9 @@ class Spline:
         """Whether each beta lies among the rungs, or just beyond them."""
         beyond = abs(beta - np.clip(beta, self.betas[0], self.betas[-1]))
         spreads = np.interp(beta, self.betas, self.spreads)
-        return np.asarray(beyond * np.maximum(spreads, 10 / max(self.betas[-1], 1e-300)) <= _REACH)
+        return np.asarray(
+            beyond * np.maximum(spreads, _LEAST_RATE / max(self.betas[-1], 1e-300)) <= _REACH
+        )
 
 
 def splines(parts: Sequence[tuple[DisorderSample, Flags]]) -> list[Spline]:
@@ -90,13 +99,18 @@ def splines(parts: Sequence[tuple[DisorderSample, Flags]]) -> list[Spline]:
     order, each = np.argsort(betas), [_knots(*part) for part in parts]
     knots = {name: np.concatenate([own[name] for own in each], 1)[:, order] for name in each[0]}
     betas, weights = betas[order], np.sqrt(np.concatenate(counts))[order]
-    spreads = np.sqrt(knots["energy_variance"][0, :, 0])
-    gaps = np.diff(betas) * (spreads[1:] + spreads[:-1]) / 2
+    gaps = _gaps(betas, np.sqrt(knots["energy_variance"][0, :, 0]))
     ends = [0, *(np.flatnonzero(gaps > _WIDEST_GAP) + 1), len(betas)]
     return [
         Spline(betas[own], weights[own], {name: one[:, own] for name, one in knots.items()})
         for own in (slice(*pair) for pair in pairwise(ends))
     ]
+
+
+def _gaps(betas: Floats, rates: Floats) -> Floats:
+    """The steps in beta, times the rates at which the curves change."""
+    steps, floor = np.diff(betas), _LEAST_RATE / np.maximum(betas[1:], 1e-300)
+    return np.asarray(steps * np.maximum((rates[1:] + rates[:-1]) / 2, floor))
 
 
 def _knots(ensemble: DisorderSample, used: Flags) -> dict[str, Floats]:

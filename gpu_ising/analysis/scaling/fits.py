@@ -74,11 +74,15 @@ def fit_scaling(sizes: dict[float, Reweighting], beta: float) -> dict[str, Criti
         return {}
     lengths = np.array(list(sizes), dtype=np.float64)
     slopes = np.array([[term.slope for term in own] for own in terms])
+    if next(iter(sizes.values())).averaged:
+        # Noise in a curvature would pass for knowledge of Tc. By scaling, it grows as the slopes.
+        growth = np.exp(np.log(slopes[:, laws == ""]).mean(axis=1, keepdims=True))
+        slopes[:, laws == "slope"] = growth * (slopes / growth)[:, laws == "slope"].mean(axis=0)
     powers = [np.outer(np.log(lengths), laws == law) for law in ("slope", "moment")]
     constants = np.broadcast_to(np.eye(len(laws)), (len(lengths), len(laws), len(laws)))
     data, noise, ends = _replicates([np.array([term.values for term in own]) for own in terms])
     design = np.dstack([-slopes, *powers, constants])
-    fit = fit_with_corrections(lengths, data, noise, design, _directions(terms[-1]))
+    fit = fit_with_corrections(lengths, data, noise, design, _directions(terms[-1], slopes[-1]))
 
     def estimate(parameter: int, origin: float, factor: float) -> CriticalEstimate:
         values = fit.values[parameter]
@@ -120,9 +124,9 @@ def _terms(one: Reweighting, beta: float) -> dict[str, _Term]:
     return terms | {"second": _Term(second[0], second[1, 0], "moment", _OF_THE_MOMENT)}
 
 
-def _directions(terms: list[_Term]) -> Floats:
+def _directions(terms: list[_Term], slopes: Floats) -> Floats:
     """Independent ways in which corrections move the terms, (term, direction)."""
-    slopes, laws, units, of_moments = map(np.array, zip(*(one[1:] for one in terms), strict=True))
+    laws, units, of_moments = map(np.array, zip(*(one[2:] for one in terms), strict=True))
     shift = _UNSEEN_SHIFT if of_moments[laws == ""].all() else _SHIFT_OF_TEMPERATURE
     return np.column_stack(
         [

@@ -37,6 +37,7 @@ def defines(
         "GROUP": rows.group,
         "MORE_ROWS": int(rows.has_more),
         "DIGITS": planes.digits,
+        "FIELD_DIGITS": planes.field_digits,
         "LOAD_DIGITS": planes.load_digits,
         "PAIRED": int(layout.paired),
         "AXES": len(layout.axes),

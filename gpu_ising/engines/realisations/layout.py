@@ -29,7 +29,7 @@ _ONE_AT_A_TIME = "pass `series=True` to run them one at a time"
 
 
 class DrawnWeights(NamedTuple):
-    """Of each realisation: the weight of each of `SharedLayout.ends`, and whether each site is there."""
+    """Of each realisation: the weight of each of the layout's `ends`, and which sites are there."""
 
     weights: Integers
     present: NDArray[np.bool_]
@@ -61,6 +61,17 @@ def _is_like(first: Model, other: Model) -> bool:
     return alike and whole_of(first).structure == whole_of(other).structure
 
 
+def _divisor(values: Floats) -> float | None:
+    """What they are all small multiples of, if anything."""
+    sizes = np.unique(abs(values[values != 0]))
+    if len(sizes) > _FEW_VALUES:
+        return None
+    ratios = [Fraction(one).limit_denominator(_MOST_DENOMINATOR) for one in sizes / sizes[0]]
+    if not np.allclose(np.array(ratios, float), sizes / sizes[0], 1e-12, 0):
+        return None
+    return float(sizes[0] / math.lcm(*(ratio.denominator for ratio in ratios)))
+
+
 class SharedLayout:
     """For the draws of a model. The order parameter is the overlap, or has a `pattern` of signs on
     the whole model's sites. Its longest modes are measured along the `axes`.
@@ -82,20 +93,15 @@ class SharedLayout:
     @cached_property
     def unit(self) -> float:
         """The energy of a weight of 1. Values such as 1, 0.25 and 0.3 are whole multiples of it."""
-        sizes = np.unique(abs(np.concatenate([self.model.couplings(), self.model.fields()])))
-        sizes, base = sizes[sizes > 0], 1.0
-        if len(sizes) <= _FEW_VALUES:
-            ratios = [
-                Fraction(one).limit_denominator(_MOST_DENOMINATOR) for one in sizes / sizes[0]
-            ]
-            if np.allclose(np.array(ratios, float), sizes / sizes[0], 1e-12, 0):
-                base = sizes[0] / math.lcm(*(ratio.denominator for ratio in ratios))
-        return float(math.ldexp(base, math.frexp(sizes[-1] / base)[1] - FINE_DIGITS))
+        couplings = self.model.couplings()
+        values = np.append(couplings, self.model.fields())
+        base = _divisor(values) or _divisor(couplings) or 1.0
+        return math.ldexp(base, math.frexp(abs(values).max() / base)[1] - FINE_DIGITS)
 
     @property
     def energy_scale(self) -> float:
         """The energy in units of which the moments are."""
-        return self.unit * 2**FINE_DIGITS
+        return math.ldexp(self.unit, FINE_DIGITS)
 
     @cached_property
     def waves(self) -> Integers:
@@ -103,7 +109,7 @@ class SharedLayout:
         places = self.whole.positions()[self.sites].T[list(self.axes)] if self.axes else ()
         angles = np.reshape(places, (-1, self.ghost)) * (2 * np.pi / self.whole.size)
         waves = np.stack([np.cos(angles), np.sin(angles)], axis=1) * self.pattern
-        return np.rint(WAVE_UNIT * waves).astype(np.int64)
+        return np.asarray(np.rint(WAVE_UNIT * waves), np.int64)
 
     def draws(self, numbers: Iterable[int]) -> DrawnWeights:
         """The realisations with these numbers."""

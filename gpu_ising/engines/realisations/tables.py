@@ -1,5 +1,6 @@
 """The tables and bit planes that cuda_kernels/realisations/rung.cuh reads."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,9 @@ class NeighbourRows:
             np.arange(len(order)) - (degrees.cumsum() - degrees)[owner], self.group
         )
         row = np.where(further, self.more_rows[owner] + further - 1, owner)
+        self.has_fields_last = bool(degrees[-1]) and not more[:-1].any()
+        if self.has_fields_last:
+            k[ends.ravel()[order ^ 1] == layout.ghost] = self.group - 1
         self.edges = np.full((self.group, len(self.owners)), len(ends))
         self.neighbours = np.full_like(self.edges, layout.ghost)
         self.edges[k, row], self.neighbours[k, row] = order // 2, ends.ravel()[order ^ 1]
@@ -46,7 +50,7 @@ class NeighbourRows:
 
     def loads(self, sizes: NDArray[Any]) -> Integers:
         """Each site's sum of `sizes`, (edge, realisation), as (site, realisation)."""
-        by_row = sum(sizes[edges].astype(np.int64) for edges in self.edges)
+        by_row = reduce(np.add, (sizes[edges] for edges in self.edges))
         sites = len(self.more_rows) - 1
         np.add.at(by_row, self.owners[sites:], by_row[sites:].copy())
         return np.asarray(by_row[:sites])
@@ -86,12 +90,14 @@ class Planes:
 
     def __init__(self, layout: SharedLayout, rows: NeighbourRows, draws: DrawnWeights) -> None:
         self._layout, self._rows, self._draws = layout, rows, draws
-        used, largest_load = 0, 0
+        used = in_links = largest_load = 0
         for first in range(0, len(draws.weights), 32):
             sizes = abs(self._by_edge(slice(first, first + 32)))
             used |= int(np.bitwise_or.reduce(sizes, axis=None))
+            in_links |= int(np.bitwise_or.reduce(sizes[: layout.n_links], axis=None))
             largest_load = max(largest_load, int(rows.loads(sizes)[:-1].max()))
-        self.shift = max((used & -used).bit_length() - 1, 0)
+        self.shift = _low_zeros(used)
+        self.field_digits = _low_zeros(in_links >> self.shift) if rows.has_fields_last else 0
         is_plain = rows.is_regular and used >> self.shift == 1 and draws.weights.all()
         self.digits = 0 if is_plain else max((used >> self.shift).bit_length(), 1)
         # Rounded up a little, so that batches of one model share their compiled kernel.
@@ -138,6 +144,10 @@ class Planes:
     def _by_edge(self, own: slice) -> Integers:
         """Weights (edge, realisation), with a zero for the empty entries."""
         return np.pad(self._draws.weights[own].T, ((0, 1), (0, 0)))
+
+
+def _low_zeros(number: int) -> int:
+    return max((number & -number).bit_length() - 1, 0)
 
 
 def packed_words(bits: NDArray[Any], words: int) -> Words:

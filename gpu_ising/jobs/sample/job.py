@@ -123,7 +123,7 @@ class SampleJob(TaskJob):
             self._drafts.save()
         super().save()
 
-    def suspend(self) -> tuple[str, None]:
+    def suspend(self) -> tuple[str, xr.Dataset | None]:
         try:
             return super().suspend()
         finally:

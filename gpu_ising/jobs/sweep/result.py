@@ -26,7 +26,13 @@ UNFINISHED = "this point has not finished; run the same command again to go on"
 
 _OF_THE_SIZE_ALONE = "size", "sides", "n_sites"
 _MIX = "cluster_steps", "sweeps_alone"
-_UNPLANNED = {"converged": False, "steps": 0, "burn_in": 0, "message": "", "planned": False}
+_UNPLANNED: dict[str, Any] = {
+    "converged": False,
+    "steps": 0,
+    "burn_in": 0,
+    "message": "",
+    "planned": False,
+}
 _UNPLANNED["n_realisations"] = 0
 
 

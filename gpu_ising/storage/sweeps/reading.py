@@ -51,8 +51,10 @@ def reading(result: xr.Dataset) -> Iterator[Reader]:
 def stored_ladders(result: xr.Dataset, model: str) -> Iterator[tuple[Sequence[float], Records]]:
     """The betas and the records, without spins, of each ladder of a model that runs in batches."""
     with _behind(result) as found:
-        is_file = isinstance(found, StoredFile)
-        manifest = Manifest.from_json(stored_manifest(found)) if is_file else found[1]
+        if isinstance(found, StoredFile):
+            manifest = Manifest.from_json(stored_manifest(found))
+        else:
+            manifest = found[1]
 
         def record(group: ChainGroup) -> dict[str, NDArray[Any]]:
             assert group.chains

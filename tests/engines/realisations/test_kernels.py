@@ -26,7 +26,11 @@ CASES = {
         False,
         True,
     ),
-    "random-field": (gi.lattice("cubic", 3, random_field="gaussian:1"), False, False),
+    "random-field": (
+        gi.lattice("cubic", 3, periodic=False, random_field="gaussian:1"),
+        False,
+        False,
+    ),
     "real-magnet": (
         gi.lattice("square", 4, coupling=(1, 2**0.5), disorder="bond:0.8"),
         False,

@@ -56,8 +56,11 @@ class Judgement:
         self._tallies = joined(records, "tallies")
         self._slow = int((round_trips(self._tallies) < _SLOW * needed_trips(records[0])).sum())
 
-    def outcomes(self, betas: Sequence[float]) -> tuple[list[Outcome], bool]:
-        """Those at these betas, and whether longer runs would improve any."""
+    def outcomes(self, betas: Sequence[float], is_rough: bool) -> tuple[list[Outcome], bool]:
+        """Those at these betas, and whether longer runs would improve any.
+
+        Points that are rough, as those by which a search finds its way, need only equilibrium.
+        """
         ensemble, first = self._ensemble, self._records[0]
         rungs = np.searchsorted(ensemble.betas, betas).tolist()
         is_cold = np.arange(len(ensemble.betas))[::-1] < first["cold_rungs"]
@@ -70,7 +73,7 @@ class Judgement:
             failure = next((reason for reason, failed in failures if failed[rung]), "")
             converged = not (failure or is_stranded[rung])
             message, is_thermal = self._shortfall(rung) if converged else (failure, True)
-            wants_more |= is_thermal and not is_stranded[rung]
+            wants_more |= is_thermal and bool(message or not is_rough) and not is_stranded[rung]
             if is_stranded[rung]:
                 message = NO_LADDER
             elif message and is_thermal:

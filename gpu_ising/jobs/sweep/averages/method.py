@@ -10,6 +10,7 @@ from gpu_ising.models import Model
 from gpu_ising.moves import Move
 from gpu_ising.moves.replica_exchange import REPLICA_EXCHANGE
 from gpu_ising.samplers import Method, SamplerSpec
+from gpu_ising.samplers.starts import NAMED_STARTS
 
 _SWEEPS = Move("metropolis", f"{SWEEPS} Metropolis sweeps in a batch of realisations")
 HOUDAYER = Move("houdayer", "a Houdayer move", couples="replicas")
@@ -49,5 +50,5 @@ def batched_spec(spec: SamplerSpec) -> SamplerSpec:
         method = Method("houdayer", (REPLICA_EXCHANGE, HOUDAYER, _SWEEPS))
     else:
         method = Method("tempering", (REPLICA_EXCHANGE, _SWEEPS), "random" if paired else "both")
-    starts = ("random",) if paired else ("ordered", "random")
+    starts = NAMED_STARTS[method.start]
     return replace(spec, method=method, starts=starts, replicas=REPLICAS)

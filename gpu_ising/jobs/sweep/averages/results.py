@@ -7,7 +7,8 @@ import xarray as xr
 
 from gpu_ising.analysis import Reweighting
 from gpu_ising.analysis.averages import DisorderSample
-from gpu_ising.analysis.reweighting.splines import Flags, splines
+from gpu_ising.analysis.reweighting.density import Flags
+from gpu_ising.analysis.reweighting.splines import splines
 from gpu_ising.errors import InputError
 from gpu_ising.jobs.sweep.averages.records import (
     TRACKED,

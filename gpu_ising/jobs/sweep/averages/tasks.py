@@ -85,27 +85,30 @@ def _next_round(
     steps, going = joined(records, "steps"), schedule.unfinished(records, doublings)
     if not going.any():
         whole = [unpack_chains(checkpoint.chains(group), without="spins") for group in groups]
-        outcomes, wants_more = Judgement(whole, model, spec, settings).outcomes(groups[0].betas)
+        outcomes, wants_more = Judgement(whole, model, spec, settings).outcomes(
+            groups[0].betas,
+            is_rough=plan.search and not checkpoint.manifest.least_steps()(groups[0]),
+        )
         while wants_more and not going.any() and np.median(steps) < schedule.last:
             doublings += 1
             going = schedule.unfinished(records, doublings)
         for group in groups:
             own = () if group.realisation or going.any() else tuple(outcomes)
-            changes = {"outcomes": own, "finished": not going.any(), "doublings": doublings}
-            checkpoint.groups[group.key] = replace(group, **changes)
+            checkpoint.groups[group.key] = replace(
+                group, outcomes=own, finished=not going.any(), doublings=doublings
+            )
     if not going.any():
         return
     made = int(steps[going].min())
     by_group = np.split(going & (steps == made), [group.realisation for group in groups[1:]])
-    chosen = {
-        group: np.flatnonzero(own) for group, own in zip(groups, by_group, strict=True) if own.any()
-    }
+    groups = [group for group, own in zip(groups, by_group, strict=True) if own.any()]
+    chosen = tuple(np.flatnonzero(own) for own in by_group if own.any())
     stored = next((one for one in records if "betas" in one), None)
     ladder = _stored_ladder(stored) if stored else costs.ladder_of(model, spec, groups[0].betas)
-    firsts = tuple(group.realisation for group in chosen)
-    cohort = Cohort(model, spec, ladder, schedule, firsts, tuple(chosen.values()))
+    firsts = tuple(group.realisation for group in groups)
+    cohort = Cohort(model, spec, ladder, schedule, firsts, chosen)
     task = CohortTask(
-        checkpoint, cohort, tuple(one.key for one in chosen), made, schedule.goal(made)
+        checkpoint, cohort, tuple(one.key for one in groups), made, schedule.goal(made)
     )
     most = costs.batches_at_once(model, len(ladder.betas))
     yield from (task.part(slice(first, first + most)) for first in range(0, len(chosen), most))

@@ -105,7 +105,7 @@ def _shared_out(plan: Plan, steps: float) -> list[int]:
     settings, most = plan.settings, max(model.n_sites for model in plan.models)
     if settings.sweeps or settings.realisations > 1:
         # Any least number of steps gives a point all its realisations.
-        return [int(not settings.sweeps and settings.realisations > FEW_REALISATIONS)] * len(
+        return [int(not settings.sweeps and settings.realisations >= FEW_REALISATIONS)] * len(
             plan.models
         )
     shares = (_multiple(plan, one.n_sites, most) for one in plan.models)
