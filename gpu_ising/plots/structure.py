@@ -1,5 +1,7 @@
 """The correlation function, the distribution of cluster sizes, and the means on a graph."""
 
+import textwrap
+
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
@@ -20,6 +22,8 @@ _MEANS = {
     "mean_spin": ("node_field", r"field $h$", r"$\langle s \rangle$ at a node"),
 }
 _MOST_MARKERS = 2000
+# In characters. The legend takes its width from the panels.
+_TITLE_WIDTH = 20
 # In errors. Noise alone may put a decayed correlation so far below zero.
 _NOISE = 4
 
@@ -41,7 +45,7 @@ def correlations(result: xr.Dataset) -> Figure:
         ):
             (_draw_means if name in _MEANS else _draw)(panel, shown, name)
         handles, labels = figure.axes[0].get_legend_handles_labels()
-        title = str(result.attrs["model"]).replace("$", r"\$")
+        title = textwrap.fill(str(result.attrs["model"]), _TITLE_WIDTH).replace("$", r"\$")
         if (count := result.attrs.get("realisations", 1)) > 1:
             title += f"\n{count} realisations"
         figure.legend(handles, labels, loc="outside right center", title=title)
