@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _MOST_SPINS_SHOWN = 256
 _STOPS = {
-    "target": "at the target",
+    "target": "at --target",
     "repeats": "once the best had been found often enough",
     "max_searches": "at --max-searches",
     "max_time": "at --max-time",
@@ -33,7 +33,7 @@ _STOPS = {
     "--repeats",
     type=int,
     help=f"Stop once the best has been found so often. Without a target that is {SEARCH_REPEATS} "
-    "times by default, and fewer for a large model.",
+    "times by default: fewer for a large model, and more where searches miss it.",
 )
 @click.option("--max-searches", type=int, help="Stop after so many searches, on any machine.")
 @click.option("--seed", type=int, help="Drawn, printed and stored if left out.")
@@ -64,12 +64,21 @@ def ground_state(**given: Any) -> None:
     call.say_written(result)
 
 
+def _reaches(result: "xr.Dataset", model: "gi.Model", target: float) -> bool:
+    """The `stop` does not tell, if the model was solved at once."""
+    from gpu_ising.jobs.ground_state import reaches
+
+    return reaches(model, result["objective"].item(), target)
+
+
 def _as_json(result: "xr.Dataset", model: "gi.Model", target: float | None) -> str:
     record = {name: result.attrs[name] for name in ("model", "sense", "stop", "backend")}
-    record |= {"seed": int(result.attrs["seed"]), "target": target}
+    reached = None if target is None else _reaches(result, model, target)
+    record |= {"seed": int(result.attrs["seed"]), "target": target, "target_reached": reached}
     record |= {str(name): result[name].values for name in result.data_vars if name != "spins"}
     file = result.encoding.get("file")
-    spins = {"nodes": model.labels, "spins": result["spins"].values}
+    nodes = result["site"].values if "site" in result.coords else model.labels
+    spins = {"nodes": nodes, "spins": result["spins"].values}
     return render.as_json(record | {"file": file and str(file)} | spins)
 
 
@@ -84,8 +93,10 @@ def _as_text(result: "xr.Dataset", model: "gi.Model", target: float | None) -> s
         times, searches, first = (result[n].item() for n in ("times_found", "searches", "found_in"))
         rows["found"] = f"in {times:,} of {searches:,} searches, first in number {first:,}"
         rows["stopped"] = _STOPS[stop]
-    if target is not None and stop != "target":
-        rows["target"] = f"{target:.15g}" + ("" if stop == "solved" else " was not reached")
+    if target is not None:
+        bound = "at most" if result.attrs["sense"] == "min" else "at least"
+        reached = "reached" if _reaches(result, model, target) else "not reached"
+        rows["target"] = f"{name or 'energy'} of {bound} {target:.15g}: {reached}"
     if model.n_sites <= _MOST_SPINS_SHOWN:
         spins = result["spins"].values.ravel()
         if model.labels is None:

@@ -24,6 +24,7 @@ from gpu_ising.jobs.sweep.naming import full_names
 from gpu_ising.jobs.sweep.settings import Settings
 from gpu_ising.jobs.sweep.stopping import advice
 from gpu_ising.models import Model
+from gpu_ising.models.labels import labels_setting, storable
 from gpu_ising.models.model import require_model
 from gpu_ising.names import Algorithm
 from gpu_ising.notation import Numbers, counted
@@ -140,7 +141,7 @@ class CorrelateJob(TableJob):
     def settings(self) -> dict[str, Any]:
         described = {**self._model.settings(), "fingerprint": self._model.fingerprint.hex()}
         record = {"models": [described], "betas": self._betas.tolist(), "draws": self._draws}
-        return record | self._settings.record()
+        return record | labels_setting(self._model.labels) | self._settings.record()
 
     def needs(self, placement: Placement) -> Needs:
         (backend,), spec = placement.local_backends([self._loads]), self._spec
@@ -401,8 +402,7 @@ def _dataset(
 
 def _nodes_and_edges(model: Model) -> dict[str, Any]:
     """Each node's label and field, and each edge's two nodes and coupling."""
-    nodes = np.arange(model.n_sites) if model.labels is None else model.labels
-    nodes = nodes if nodes.dtype.kind in "iu" else np.array(list(map(str, nodes)))
+    nodes = np.arange(model.n_sites) if model.labels is None else storable(model.labels)
     first, second = nodes[model.edges().T]
     return {
         "node": nodes,

@@ -35,7 +35,10 @@ from gpu_ising.engines.annealing.landscape import (
 )
 from gpu_ising.errors import BackendError
 from gpu_ising.jobs.defaults import SEARCH_REPEATS, SEARCH_SECONDS
+from gpu_ising.jobs.sweep.naming import full_names
 from gpu_ising.models import Model
+from gpu_ising.models.graph_model import Diluted
+from gpu_ising.models.labels import labels_setting, storable
 from gpu_ising.models.model import require_model
 from gpu_ising.models.values import finite_number
 from gpu_ising.notation import format_bytes, format_seconds
@@ -70,7 +73,7 @@ def ground_state(
     The objective is in the source's own terms, such as the weight of a cut. Independent searches
     run until it reaches `target`, until the best has been found `repeats` times, or until
     `max_searches` or `max_time`, which is a minute by default. Without a target, `repeats` is 32
-    by default, and from 2,048 sites on falls to 6.
+    by default, and from 2,048 sites on falls to 6; searches that miss the best can double it.
     `attrs["stop"]` says which, and `times_found` and `searches` how often the best was found. That
     is evidence and no proof. A model that needs no search, such as an unfrustrated one, gets none.
 
@@ -78,13 +81,16 @@ def ground_state(
     searches on from it.
     """
     check_size(require_model(model))
+    extra_repeats = 0
     if repeats is None and target is None:
         # Within two doublings, or an easy model would take as long as a hard one.
-        repeats = min(max(2 * _in_a_doubling(model.n_sites), _LEAST_REPEATS), SEARCH_REPEATS)
+        extra_repeats = min(2 * _in_a_doubling(model.n_sites), SEARCH_REPEATS)
+        repeats = max(extra_repeats, _LEAST_REPEATS)
     goal = _Goal(
         None if target is None else finite_number("target", target),
         None if repeats is None else check_count("repeats", repeats, least=1),
         None if max_searches is None else check_count("max_searches", max_searches, least=1),
+        extra_repeats,
     )
     if options.get("max_time") is None:
         options["max_time"] = SEARCH_SECONDS
@@ -97,13 +103,18 @@ class _Goal(NamedTuple):
     target: float | None
     repeats: int | None
     max_searches: int | None
+    # Where searches miss the best, a lower state is likelier to hide: each asks for two more
+    # repeats, up to so many in all.
+    extra_repeats: int = 0
 
-    def is_reached(self, model: Model, objective: float) -> bool:
-        """Whether that is as good as the target, to the digits that the command prints."""
-        if self.target is None:
-            return False
-        short = (objective - self.target) * (1 if _sense(model) == "min" else -1)
-        return short <= min(1e-11 * abs(self.target) + 1e-14 * abs(model.offset), 0.25)
+
+def reaches(model: Model, objective: float, target: float) -> bool:
+    """Whether that is as good as the target, to the digits that the command prints."""
+    short = (objective - target) * (1 if _sense(model) == "min" else -1)
+    offset = model.offset if model.objective_name else 0
+    slack = 1e-11 * min(abs(target), abs(target - offset)) + 1e-14 * abs(offset)
+    # Whole numbers are told apart as far as floats hold them.
+    return short <= (min(slack, 0.25) if abs(target) < 2**53 else slack)
 
 
 def _objective(model: Model, spins: NDArray[np.int8]) -> float:
@@ -115,9 +126,8 @@ def _sense(model: Model) -> str:
     return model.sense if model.objective_name else "min"
 
 
-def _reaches(model: Model, goal: _Goal, landscape: Landscape, downs: Downs) -> bool:
-    has_target = goal.target is not None
-    return has_target and goal.is_reached(model, _objective(model, landscape.spins(downs)))
+def _is_enough(model: Model, target: float | None, landscape: Landscape, downs: Downs) -> bool:
+    return target is not None and reaches(model, _objective(model, landscape.spins(downs)), target)
 
 
 def _in_a_doubling(sites: int) -> int:
@@ -198,10 +208,11 @@ class _Tally:
 
     @property
     def stop(self) -> str | None:
-        _, repeats, max_searches = self.goal
-        if self.goal.is_reached(self.model, self.objective):
+        target, repeats, max_searches, extra_repeats = self.goal
+        if target is not None and reaches(self.model, self.objective, target):
             return "target"
-        if self.times_found >= (repeats or math.inf):
+        misses = max(self.searches - self.times_found - 1, 0)  # the pilot's says nothing
+        if self.times_found >= (repeats or math.inf) + min(2 * misses, extra_repeats):
             return "repeats"
         return "max_searches" if self.searches >= (max_searches or math.inf) else None
 
@@ -209,12 +220,18 @@ class _Tally:
         self._crosser, landscape = crosser, crosser.landscape
         self._downs, self._energy = landscape.descended(landscape.downs(self.spins))
 
-    def add(self, outcomes: list[Found]) -> None:
+    def add(self, outcomes: list[Found], is_last: bool = False) -> None:
+        """At the last, a search that has given nothing no longer holds up the later ones."""
         self._waiting = {outcome.number: outcome for outcome in outcomes} | self._waiting
         landscape = self._crosser.landscape
-        while not self.stop and (outcome := self._waiting.pop(self.searches + 1, None)):
+        for number in sorted(self._waiting):
+            if self.stop or (number > self.searches + 1 and not is_last):
+                break
+            outcome = self._waiting.pop(number)
+            if number <= self.searches:  # made again, after the workers changed
+                continue
             downs, energy = landscape.descended(self._crosser.crossed(self._downs, outcome.downs))
-            self.searches += 1
+            self.searches = number
             if energy < self._energy - landscape.tolerance:
                 self._downs, self._energy, self.spins = downs, energy, landscape.spins(downs)
                 self.found_in, self.times_found = self.searches, 1
@@ -251,7 +268,13 @@ class GroundStateJob(TableJob):
         self._began = time.monotonic()
 
     def settings(self) -> dict[str, Any]:
-        return {"model": self._model.settings() | {"fingerprint": self._model.fingerprint.hex()}}
+        """Sources that count in different terms can have one H, and so one fingerprint."""
+        model, objective = self._model, "H"
+        if name := model.objective_name:
+            factor = model.objective_of_energy(1.0) - model.offset
+            objective = f"{name} = {model.offset:.17g} {factor:+g} H"
+        described = model.settings() | {"fingerprint": model.fingerprint.hex()}
+        return {"model": described, "objective": objective} | labels_setting(model.labels)
 
     @cached_property
     def _landscape(self) -> Landscape | NDArray[np.int8]:
@@ -301,7 +324,7 @@ class GroundStateJob(TableJob):
         self._tally = tally
 
         def tasks(workers: int) -> Iterator[StoredTask]:
-            is_enough = partial(_reaches, self._model, self._goal, landscape)
+            is_enough = partial(_is_enough, self._model, self._goal.target, landscape)
             build = partial(_Searching, landscape, key, crosser.rates, is_enough)
             unsaved = replace(store, arrays={}, done={})
             for number in range(tally.searches + 1, tally.searches + 1 + workers):
@@ -326,7 +349,7 @@ class GroundStateJob(TableJob):
         # At the time limit, a large model's best state may be that of a search that was cut short.
         stop = tally.stop or "max_time"
         with runner.signals.deferred():
-            tally.add([found for own in under_way.values() for found in own])
+            tally.add([found for own in under_way.values() for found in own], is_last=True)
         return self._result(tally, "target" if tally.stop == "target" else stop)
 
     def save(self) -> None:
@@ -356,10 +379,12 @@ class GroundStateJob(TableJob):
 
     def _result(self, tally: _Tally, stop: str) -> xr.Dataset:
         model, spins = self._model, tally.spins
-        coordinates = {}
+        coordinates: dict[str, Any] = {}
         if (labels := model.labels) is not None:
-            is_plain = labels.dtype.kind in "iuU" or self.site.private
-            coordinates["node"] = labels if is_plain else np.array(list(map(str, labels)))
+            coordinates["node"] = labels if self.site.private else storable(labels)
+        elif isinstance(model, Diluted):
+            coordinates["site"] = "node", model.sites
+        (name,) = full_names([model])
         return xr.Dataset(
             {
                 "spins": (model.dimension_names, spins.reshape(model.shape)),
@@ -370,7 +395,7 @@ class GroundStateJob(TableJob):
                 **{name: getattr(tally, name) for name in _COUNTS},
             },
             coordinates,
-            {"model": model.name, "sense": _sense(model), "stop": stop, "backend": self._backend},
+            {"model": name, "sense": _sense(model), "stop": stop, "backend": self._backend},
         )
 
 

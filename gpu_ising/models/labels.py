@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from gpu_ising.checks import shown
 from gpu_ising.errors import InputError
+from gpu_ising.models.values import digest
 
 
 def label_array(labels: Any) -> NDArray[Any]:
@@ -26,6 +27,16 @@ def label_array(labels: Any) -> NDArray[Any]:
     if not all(issubclass(kind, Hashable) for kind in types):
         raise InputError(f"labels must be hashable, unlike {shown(labels)}")
     return objects
+
+
+def storable(labels: NDArray[Any]) -> NDArray[Any]:
+    """As a file holds them: whole numbers, or else text."""
+    return labels if labels.dtype.kind in "iuU" else np.array(list(map(str, labels)))
+
+
+def labels_setting(labels: NDArray[Any] | None) -> dict[str, str]:
+    """For a stored run that answers by label, since a model's fingerprint leaves them out."""
+    return {} if labels is None else {"digest of labels": digest("", storable(labels)).hex()}
 
 
 def name_of(node: Any, labels: NDArray[Any] | None) -> str:

@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from gpu_ising import __version__
 from gpu_ising.engines.subgraphs.ghost_graph import count_edges
 from gpu_ising.jobs.sample.plan import SamplePlan
+from gpu_ising.models.labels import storable
 from gpu_ising.models.lattices import Lattice
 from gpu_ising.representations import edge_ends, edge_strengths
 from gpu_ising.samplers.thermalisation import Spacing
@@ -214,7 +215,7 @@ def _description(plan: SamplePlan, spacings: list[Spacing], first_stream: int) -
         },
     )
     if (labels := model.labels) is not None:
-        data.coords["node"] = labels if labels.dtype.kind in "iu" else [str(n) for n in labels]
+        data.coords["node"] = storable(labels)
     if plan.is_thinned:
         each = [spacing for job, spacing in zip(plan.jobs, spacings, strict=True) for _ in job]
         for name, values in zip(Spacing._fields, zip(*each, strict=True), strict=True):

@@ -157,6 +157,14 @@ def test_the_command_names_the_nodes_of_a_frustrated_graph(tmp_path, monkeypatch
     assert report["points"][1]["mean_spin"] == stored["mean_spin"].values[1].tolist()
 
 
+def test_stored_means_are_not_given_for_other_labels(tmp_path):
+    options = {"draws": 320, "out": tmp_path / "run.nc"}
+    first, second = (gi.graph([(0, 1), (1, 2)], [1, 2], labels=[*own]) for own in ("abc", "cba"))
+    gi.correlations(first, 2, **options)
+    with pytest.raises(gi.InputError, match="its digest of labels was"):
+        gi.correlations(second, 2, **options)
+
+
 @pytest.mark.parametrize("temperature", [0.17, 0.4, 8.0])
 def test_what_no_draw_showed_has_a_bound(temperature):
     point = gi.correlations(gi.lattice("chain", 16), temperature, seed=0).isel(temperature=0)

@@ -4,6 +4,7 @@ import json
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import combinations
 
 import dimod
 import networkx as nx
@@ -169,6 +170,13 @@ def test_whole_numbers_are_told_apart_however_large():
     assert search(model, target=lowest - 2**52 - 1, max_searches=2).attrs["stop"] != "target"
 
 
+def test_a_target_allows_for_rounding_and_no_more():
+    shifted = gi.from_qubo({(0, 0): 0.004}, offset=1e9)
+    assert job.reaches(shifted, 1e9 + 1e-6, 1e9)
+    assert not job.reaches(shifted, 1e9 + 0.004, 1e9)
+    assert job.reaches(GLASS, np.nextafter(-1e20, 0), -1e20)
+
+
 def test_a_printed_energy_serves_as_a_target():
     for number in range(4):
         model = gi.lattice("square", 6, disorder="gaussian", disorder_seed=number)
@@ -206,12 +214,52 @@ def test_the_time_limit_is_an_end_from_which_a_later_run_goes_on(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["run.nc"]
 
 
+def test_a_stored_result_is_not_given_in_the_terms_of_another_source(tmp_path):
+    def qubo(names="abc", sign=1, **options):
+        return gi.from_qubo(dict.fromkeys(combinations(names, 2), sign), **options)
+
+    search(qubo(), out=(out := tmp_path / "run.nc"))
+    assert not search(qubo(), out=out).encoding["written"]
+    for other, what in [
+        (qubo(offset=10), "objective"),
+        (qubo(sign=-1, sense="max"), "objective"),
+        (qubo("xyz"), "digest of labels"),
+    ]:
+        assert other.fingerprint == qubo().fingerprint
+        with pytest.raises(gi.InputError, match=f"its {what} was"):
+            search(other, out=out)
+
+
+def test_the_time_limit_keeps_what_a_search_found_out_of_turn(monkeypatch):
+    expected, take_output = search(GLASS, max_searches=3), job._Searching.take_output
+
+    def without_the_second(work):
+        ended, _ = take_output(work)
+        if work._next > 5:
+            raise OutOfTime
+        return [found for found in ended if found.number != 2], []
+
+    monkeypatch.setattr(job._Searching, "take_output", without_the_second)
+    result = search(GLASS)
+    assert result.attrs["stop"] == "max_time"
+    assert result["energy"].item() == pytest.approx(expected["energy"].item(), rel=0.005)
+
+
+def test_searches_that_miss_the_best_ask_for_more_repeats(monkeypatch):
+    monkeypatch.setattr(job, "SEARCH_REPEATS", 6)
+    result = search(GLASS)
+    assert (misses := result["searches"] - result["times_found"] - 1) > 0
+    assert result["times_found"] == min(6 + 2 * misses, 12)
+    assert search(GLASS, repeats=6)["times_found"] == 6
+    assert search(gi.lattice("triangular", 3, coupling=-1))["times_found"] == 6
+
+
 @pytest.fixture
 def ctrl_c_in_the_fourth_search(monkeypatch):
     add = job._Tally.add
 
-    def interrupted(tally, ended):
-        add(tally, ended)
+    def interrupted(tally, ended, **options):
+        add(tally, ended, **options)
         if ended and tally.searches == 3:
             signal.raise_signal(signal.SIGINT)
 
@@ -262,6 +310,22 @@ def test_the_command_names_the_cut_and_its_sides(cli, tmp_path):
     spins = dict(zip(found["nodes"], found["spins"], strict=True))
     assert (found["objective"], found["energy"], spins["a"] * spins["`out`"]) == (7, -5, -1)
     assert gi.load(found["file"])["spins"].sel(node="a") == spins["a"]
+
+
+def test_the_command_says_how_it_read_the_target_and_whether_it_is_met(cli, tmp_path):
+    (tmp_path / "g.txt").write_text("a b 2\nb c 3\n")
+    line = "--graph g.txt --convention maxcut --target"
+    assert "cut of at least 5: reached" in cli(f"{line} 5").stdout
+    assert "cut of at least 6: not reached" in cli(f"{line} 6").stdout
+    assert "energy of at most 6: reached" in cli(f"{line} 6 --field 1").stdout
+    assert json.loads(cli(f"{line} 6 --json").stdout)["target_reached"] is False
+
+
+def test_the_spins_of_a_diluted_lattice_come_with_their_sites(cli):
+    found = json.loads(cli("--size 5 --coupling -1 --disorder site:0.8 --json").stdout)
+    spins = np.zeros((5, 5))
+    spins.flat[found["nodes"]] = found["spins"]
+    assert found["energy"] == sum((spins * np.roll(spins, 1, axis)).sum() for axis in (0, 1))
 
 
 def test_the_command_ends_well_at_its_time_limit(cli):
