@@ -1,11 +1,5 @@
-"""Tempering ladders, and Houdayer's moves beside those of peapods.
+"""Tempering ladders, and Houdayer's moves beside those of peapods, in CPU seconds of one thread."""
 
-    python -m scripts.benchmarks.tempering REALISATIONS
-
-runs the second with more realisations. All times are CPU seconds of one thread.
-"""
-
-import sys
 import time
 
 import numpy as np
@@ -17,8 +11,6 @@ from scripts.benchmarks.measuring import group, verdict
 REPLICAS, COLDEST = 4, 0.3
 # In J, of the whole lattice: a quarter of the gap above the ground state.
 TOLERANCE = 1.0
-# The peer is stopped once it has taken this many times as long.
-PATIENCE = 40
 
 
 def seconds_to_equilibrium(run, energy, sites, most=np.inf):
@@ -37,9 +29,28 @@ def seconds_to_equilibrium(run, energy, sites, most=np.inf):
             return seconds, excess < TOLERANCE
 
 
+def _seconds_of_a_batch(glass, realisations, energy, options):
+    """Of the shortest whole sweep, of 2^k steps, whose latter half is within TOLERANCE."""
+    steps, excess = 16, np.inf
+    while excess >= TOLERANCE:
+        steps, began = 2 * steps, time.process_time()
+        result = gi.sweep(glass, COLDEST, realisations=realisations, sweeps=steps, **options)
+        seconds = time.process_time() - began
+        excess = (gi.moments(result).energy.mean() - energy) * glass.n_sites
+    return seconds
+
+
 @group
-def houdayer(realisations=2):
-    """Both take the same couplings, rungs and replicas, and start at random."""
+def houdayer_in_a_batch():
+    yield from houdayer(256, patience=10)
+
+
+@group
+def houdayer(realisations=2, patience=40):
+    """Both take the same couplings, rungs and replicas, and start at random.
+
+    The peer is stopped once it has taken `patience` times as long.
+    """
     glass = gi.lattice("square", 32, disorder="pm")
     options = {"replicas": REPLICAS, "seed": 1, "backend": "cpu", "threads": 1}
     gi.sweep(glass, COLDEST, realisations=realisations, sweeps=32, **options)  # compiles
@@ -52,14 +63,19 @@ def houdayer(realisations=2):
         return
 
     models = [glass.realisation(index) for index in range(realisations)]
-    samplers = [gi.Sampler(one, COLDEST, start="random", **options | {"seed": 2}) for one in models]
-    own, _ = seconds_to_equilibrium(
-        lambda steps: np.mean([one.record(steps)["energy"].mean() for one in samplers]),
-        energy,
-        glass.n_sites,
-    )
+    samplers = [
+        gi.Sampler(one, COLDEST, start="random", **options | {"seed": 2}) for one in models[:2]
+    ]
+    if realisations == len(samplers):
+        own, _ = seconds_to_equilibrium(
+            lambda steps: np.mean([one.record(steps)["energy"].mean() for one in samplers]),
+            energy,
+            glass.n_sites,
+        )
+    else:
+        own = _seconds_of_a_batch(glass, realisations, energy, options | {"seed": 2})
     run = peers.peapods_glass(models, 1 / samplers[0].ladder, REPLICAS)
-    other, arrived = seconds_to_equilibrium(run, energy, glass.n_sites, PATIENCE * own)
+    other, arrived = seconds_to_equilibrium(run, energy, glass.n_sites, patience * own)
     peer = f"peapods {'' if arrived else 'over '}{other:.3g} s ({other / own:.0f}x)"
     yield f"{case}: to equilibrium", f"{own:.2g} s", peer, verdict("2x", other >= 2 * own)
 
@@ -87,8 +103,3 @@ def ladders():
             "",
             "",
         )
-
-
-if __name__ == "__main__":
-    for row in houdayer(int(sys.argv[1])):
-        print("| " + " | ".join(row) + " |", flush=True)

@@ -56,5 +56,27 @@ def transitions():
     )
     yield _search("triangular antiferromagnet, h = 3", triangular | {"field": 3}, exponents=_POTTS)
     yield _search("triangular antiferromagnet, h = 0", triangular | {"sizes": [6, 12, 24]})
-    family = {"model": _two_couplings, "sizes": [12, 24, 48], "realisations": 600}
-    yield _search("J = 1 or 1/4 at random", family, 1.239078, threads=2)
+
+
+@group
+def disorder():
+    many, cubic = {"realisations": 512}, {"lattice": "cubic", "realisations": 512}
+    family = {"model": _two_couplings, "sizes": [12, 24, 48]}
+    yield _search("J = 1 or 1/4 at random", family | many, 1.239078)
+    diluted = {"disorder": "site:0.8", "sizes": [6, 10, 16]}
+    yield _search("cubic, 80% of sites", cubic | diluted, 1 / 0.2857429, 0, (0.683, 1.964))
+    yield _search(
+        "square, 75% of bonds",
+        many | {"disorder": "bond:0.75", "sizes": [12, 24, 48]},
+        exponents=_ISING_2D,
+    )
+    yield _search(
+        "square, 5% negative bonds",
+        many | {"disorder": "pm:0.05", "sizes": [8, 16, 32]},
+        exponents=_ISING_2D,
+    )
+    yield _search(
+        "cubic, random fields of 2",
+        cubic | {"random_field": "pm:2", "sizes": [4, 6, 8]},
+        exponents=(1.38, 2.97),
+    )
