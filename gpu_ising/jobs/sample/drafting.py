@@ -128,6 +128,7 @@ class Drafting:
             with files.open_samples(self._path) as finished:
                 stored, attributes = json.loads(finished.attrs["settings"]), finished.attrs
                 self.plan, difference = adopt(self.plan, stored)
+                difference = difference or extending.other_labels(finished, self.plan)
                 obstacle = extending.obstacle(finished, self.plan)
                 spacings = [] if obstacle else extending.spacings(finished, self.plan)
         except InputError as error:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from gpu_ising.errors import InputError
 from gpu_ising.jobs.sample import files
 from gpu_ising.jobs.sample.plan import SamplePlan
+from gpu_ising.models.labels import storable
 from gpu_ising.samplers.thermalisation import Spacing
 from gpu_ising.storage.blocks import CheckedArray
 from gpu_ising.storage.checksums import DamagedFile
@@ -22,10 +23,19 @@ from gpu_ising.storage.state_file import first_difference
 _VALUES_AT_ONCE = 2**22
 
 
+def other_labels(finished: xr.Dataset, plan: SamplePlan) -> str | None:
+    """The settings do not tell, since a model's fingerprint leaves its labels out."""
+    before = finished["node"].values.tolist() if "node" in finished.coords else None
+    now = None if plan.model.labels is None else storable(plan.model.labels).tolist()
+    return None if before == now else "nodes have other labels"
+
+
 def obstacle(finished: xr.Dataset, plan: SamplePlan) -> str | None:
     """What keeps the plan from extending a file, such as 'seed was 1 and is now 2'."""
     stored = json.loads(finished.attrs["settings"])
     if other := first_difference(stored | {"draws": plan.draws}, plan.record()):
+        return other
+    if other := other_labels(finished, plan):
         return other
     change = f"draws was {stored['draws']} and is now {plan.draws}"
     if plan.draws <= stored["draws"] or plan.settings.draws is None:

@@ -29,6 +29,7 @@ def obstacle(stored: Manifest, new: Manifest, finished: bool) -> str | None:
         or first_difference(before, now)
         or _fewer_realisations(stored, new)
         or _missing(stored, new)
+        or other_labels(stored, new)
     )
     return other or (_shortened(stored, new) if finished else None)
 
@@ -134,6 +135,21 @@ def _other_observables(stored: Manifest, new: Manifest) -> str | None:
             if key in models and models[key]["observables"][name] != fingerprint:
                 return f"the observable {name!r} was another function"
     return None
+
+
+def other_labels(stored: Manifest, new: Manifest) -> str | None:
+    """The settings do not tell, since a model's fingerprint leaves its labels out."""
+    before, now = _labels(stored), _labels(new)
+    differ = any(before[key] != now[key] for key in before.keys() & now.keys())
+    return "its nodes have other labels" if differ else None
+
+
+def _labels(manifest: Manifest) -> dict[str, list[str]]:
+    """Each model's by its key, as text and without padding. The values of a scan share a row."""
+    known, models = manifest.coordinates, manifest.models
+    rows = [known["node"][1]] if "node" in known else known.get("node_label", (None, [[]]))[1]
+    texts = [list(filter(None, map(str, row))) for row in rows]
+    return {one["key"]: texts[at * len(rows) // len(models)] for at, one in enumerate(models)}
 
 
 def _fewer_realisations(stored: Manifest, new: Manifest) -> str | None:

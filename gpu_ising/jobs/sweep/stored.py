@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gpu_ising.errors import InputError, IsingError
-from gpu_ising.jobs.sweep.continuing import obstacle
+from gpu_ising.jobs.sweep.continuing import obstacle, other_labels
 from gpu_ising.jobs.sweep.description import describe
 from gpu_ising.jobs.sweep.plan import Plan
 from gpu_ising.jobs.sweep.scan_plans import resumed
@@ -109,7 +109,8 @@ def _taken_up(plan: Plan, stored: Manifest) -> Plan:
 
 
 def _is_run_of(stored: Manifest, plan: Plan) -> bool:
-    return stored.describes_same_plan(describe(_taken_up(plan, stored)))
+    new = describe(_taken_up(plan, stored))
+    return stored.describes_same_plan(new) and not other_labels(stored, new)
 
 
 def holds_run_of(path: Path, plan: Plan) -> bool:

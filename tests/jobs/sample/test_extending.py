@@ -71,3 +71,15 @@ def test_a_file_swapped_during_its_extension_is_kept(tmp_path):
     other.replace(out)
     with pytest.raises(gi.InputError, match="no longer"):
         gi.sample(SQUARE, draws=40, out=out, **FIXED)
+
+
+@pytest.mark.parametrize("labels", [[*"cba"], [0, 1, 3], None])
+def test_a_file_is_neither_given_nor_extended_for_other_labels(labels, tmp_path):
+    first, other = (gi.graph([(0, 1), (1, 2)], labels=own) for own in ([*"abc"], labels))
+    options = FIXED | {"out": tmp_path / "run.nc"}
+    gi.sample(first, draws=4, **options).close()
+    for draws in 4, 8:
+        with pytest.raises(gi.InputError, match="its nodes have other labels"):
+            gi.sample(other, draws=draws, **options)
+    with gi.sample(first, draws=4, **options) as again:
+        assert not again.encoding["written"]

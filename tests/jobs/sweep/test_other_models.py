@@ -5,6 +5,7 @@ import pytest
 import xarray as xr
 
 import gpu_ising as gi
+from gpu_ising.runs.runner import DefaultName
 from tests.exact_values import ENUMERATED
 from tests.jobs.sweep.checks import assert_agrees
 
@@ -39,6 +40,23 @@ def test_several_graphs_keep_their_labels():
     models = [gi.graph([("a", "b")]), gi.graph([("x", "y"), ("y", "z")])]
     result = gi.sweep(models, temperatures=2, sweeps=50, seed=1)
     assert result.node_label.values.tolist() == [["a", "b", ""], ["x", "y", "z"]]
+
+
+def test_a_stored_run_does_not_answer_for_other_labels(tmp_path):
+    def path(labels):
+        return gi.graph([(0, 1), (1, 2)], [1, 2], labels=labels and [*labels])
+
+    options = {"temperatures": 2, "sweeps": 50, "seed": 1, "out": tmp_path / "run.nc"}
+    gi.sweep(path("abc"), **options)
+    for labels in "cba", None:
+        with pytest.raises(gi.InputError, match="its nodes have other labels"):
+            gi.sweep(path(labels), **options)
+    longer = gi.graph([(0, 1), (1, 2), (2, 3)], labels=[*"wxyz"])
+    assert gi.sweep([longer, path("abc")], **options).node_label[1, 0] == "a"
+    with pytest.raises(gi.InputError, match="its nodes have other labels"):
+        gi.sweep([longer, path("cba")], **options)
+    unnamed = options | {"out": DefaultName(options["out"])}
+    assert gi.sweep([longer, path("cba")], **unnamed).node_label[1, 0] == "c"
 
 
 @pytest.mark.parametrize("first_is_frustrated", [True, False])
