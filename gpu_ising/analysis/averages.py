@@ -9,6 +9,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -16,12 +17,17 @@ from numpy.typing import NDArray
 
 from gpu_ising.analysis.binning import Floats
 from gpu_ising.analysis.estimate import Estimate
+from gpu_ising.analysis.rare_events import UNSEEN_EVENTS
 from gpu_ising.analysis.reweighting.curves import jackknife_error
 from gpu_ising.observables.energy import ENERGY
 from gpu_ising.observables.magnetization import MAGNETIZATION
 from gpu_ising.observables.observable import Averages, Observable
 
 TIME_BLOCKS, _REALISATION_BLOCKS = 32, 128
+# About this share of a glass's realisations pays the same for the flip of a given spin.
+_ALIKE_IN_A_GLASS = 1 / 3
+# A smaller variance of a moment is only rounding.
+_FROZEN = 1e-24
 
 
 class Sample(NamedTuple):
@@ -89,16 +95,33 @@ class DisorderSample:
         return self.bins[0]
 
     def estimates(
-        self, observables: Sequence[Observable], order: Observable, side: int, has_field: bool
+        self,
+        observables: Sequence[Observable],
+        order: Observable,
+        side: int,
+        fields: Floats,
+        samples: float,
     ) -> dict[str, tuple[Floats, Floats]]:
-        """The value and error of each quantity at each rung. Ratios are of averaged moments."""
+        """The value and error of each quantity at each rung. Ratios are of averaged moments.
+
+        `fields` holds the mean field of some realisations, or nothing if they have none. No error
+        is smaller than the shift from the events that each one's `samples` may have missed.
+        """
+        shifts = self._unseen(samples, order.paired, fields)
+        of = {
+            name: np.column_stack([own, own[:, 0] + shifts.get(name, 0)])
+            for name, own in self.replicates.items()
+        }
         found = {}
         for observable in observables:
             for quantity in observable.estimates:
-                averages = self._averages(observable, order, side, quantity.connected and has_field)
+                connected = quantity.connected and len(fields) > 0
                 with np.errstate(divide="ignore", invalid="ignore"):
-                    replicates = quantity.formula(averages)
-                value, error = replicates[:, 0], jackknife_error(replicates)
+                    values = quantity.formula(
+                        self._averages(of, observable, order, side, connected)
+                    )
+                value = values[:, 0]
+                error = np.fmax(jackknife_error(values[:, :-1]), abs(values[:, -1] - value))
                 if observable.is_meaningful:
                     value = np.where(observable.is_meaningful(value, error, side), value, np.nan)
                 found[quantity.name] = value, np.where(np.isnan(value), np.nan, error)
@@ -109,8 +132,47 @@ class DisorderSample:
         """Of each moment, (rung, replicate)."""
         return {name: sample.replicates() for name, sample in self.moments.items()}
 
-    def _averages(self, one: Observable, order: Observable, side: int, connected: bool) -> Averages:
-        of, sites, beta = self.replicates, self.n_sites, self.betas[:, None]
+    def _unseen(self, samples: float, is_glass: bool, fields: Floats) -> dict[str, Floats]:
+        """What a few rare flips of one spin, or of all against a field, would add to the moments.
+
+        They need rare random numbers, and so come to all realisations at once or to none.
+        """
+        mean, sites = {name: own[:, 0] for name, own in self.replicates.items()}, self.n_sites
+        samples = max(samples, UNSEEN_EVENTS)
+        share = UNSEEN_EVENTS / samples * (_ALIKE_IN_A_GLASS if is_glass else 1)
+        # A flip costs 4|e| on average, and none above T ln(samples N) is expected even once.
+        betas = np.maximum(self.betas * self.energy_scale, 1e-300)
+        cost = np.minimum(4 * abs(mean["energy"]), math.log(samples * sites) / betas) / sites
+        jump = 2 / sites
+        shifts = {"energy": cost, "energy_variance": cost * cost, "link_overlap": 2 * jump}
+        for name in "magnetization", "abs_magnetization", "order":
+            shifts |= {name: jump, f"{name}_variance": jump * jump}
+        shifts |= dict.fromkeys(("mode", "connected_order_2"), jump * jump)
+        for name, power in product(("magnetization", "order"), (2, 4)):
+            size = np.sqrt(mean[f"{name}_2"])
+            shifts[f"{name}_{power}"] = (size - jump) ** power - size**power
+        found = {name: share * np.asarray(shift) for name, shift in shifts.items()}
+        if len(fields):
+            size = abs(mean["magnetization"])
+            costs = 2 * sites * np.outer(abs(fields), self.betas * size)
+            reversals = np.minimum(np.exp(-costs).mean(axis=0), share)
+            for name, shift in {
+                "magnetization": 2 * size,
+                "magnetization_variance": 4 * size * size,
+                "energy_variance": np.square(2 * size * fields.mean() / self.energy_scale),
+            }.items():
+                found[name] = np.maximum(found[name], reversals * shift)
+        return found
+
+    def _averages(
+        self,
+        of: Mapping[str, Floats],
+        one: Observable,
+        order: Observable,
+        side: int,
+        connected: bool,
+    ) -> Averages:
+        sites, beta = self.n_sites, self.betas[:, None]
 
         def averages(name: str, powers: str = "", scale: float = 1.0) -> Averages:
             second = of.get(f"connected_{powers}_2" if connected else f"{powers}_2")
@@ -145,6 +207,7 @@ class DisorderSample:
     def autocorrelation_times(self, name: str, variances: Floats, replicas: int) -> list[Estimate]:
         """At each rung, the mean over realisations, weighted by their thermal `variances`."""
         each = self.thermal_variance(name) * self.lengths[0, :, None] * replicas / 2
-        each /= np.maximum(variances.mean(axis=0), 1e-300)
+        variance = variances.mean(axis=0)
+        each /= np.where(variance > _FROZEN, variance, np.inf)
         errors = each.std(axis=0, ddof=1) / math.sqrt(len(each))
         return list(map(Estimate, np.maximum(each.mean(axis=0), 0.5).tolist(), errors.tolist()))

@@ -24,6 +24,7 @@ NAMED_STARTS: dict[str, tuple[Start, ...]] = {
     "random": ("random",),
     "both": ("ordered", "random"),
 }
+MOST_STARTS = 6  # that compete in any model
 
 
 def competing_starts(model: Model, method: Method) -> tuple[Start, ...]:

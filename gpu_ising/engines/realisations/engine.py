@@ -26,6 +26,8 @@ from gpu_ising.engines.variates import portable_log
 State = dict[str, NDArray[Any]]
 
 SWEEPS = 8
+# Realisations open their bonds with one of so many variants of a random number, in turn.
+STRATA = 4
 _STEPS_PER_OVERLAP = 4
 _MOST_CELLS = 96
 _FEWEST_SEEDS, _MORE_SEEDS = 2, 3

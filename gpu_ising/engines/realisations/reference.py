@@ -10,6 +10,7 @@ from gpu_ising.backends.stream import Purpose, Stream
 from gpu_ising.engines.components import least_sites
 from gpu_ising.engines.engine import Floats, Integers
 from gpu_ising.engines.realisations.engine import (
+    STRATA,
     SWEEPS,
     RealisationEngine,
     State,
@@ -126,7 +127,7 @@ class RealisationReference(RealisationEngine):
             may_flip = opposite if layout.model.has_field else may_flip
         else:
             replicas, stream = [unit], Stream(self.keys[:, None], step, Purpose.BONDS, unit)
-            strata = (self.numbers % 4 << 30).astype(np.uint32)[:, None, None]
+            strata = (self.numbers % STRATA << 30).astype(np.uint32)[:, None, None]
             random = stream.draw(np.arange(len(layout.ends)))[0] ^ strata
             held = np.where(self._differences(spins[:, :, unit]), -weights, weights)
             bonds = held > levels(random >> 1, self.level_scales[:, None])

@@ -220,6 +220,27 @@ def test_the_error_of_a_synthetic_average_covers(common):
     assert (np.std(alone) > 2) == bool(common)
 
 
+@pytest.mark.parametrize(
+    ("model", "temperature", "name"),
+    [
+        (GLASS, 0.3, "specific_heat"),
+        (small(disorder="site:0.92", field=0.5), 0.8, "specific_heat"),
+        (small(disorder="site:0.92", field=0.5), 1.0, "signed_susceptibility"),
+    ],
+)
+def test_errors_allow_for_events_that_no_realisation_saw(model, temperature, name):
+    expected = exact(model, name, temperatures=(temperature,)).mean()
+    for seed in range(6):
+        result = swept(model, temperatures=[temperature], sweeps=256, seed=seed)
+        assert not abs(result[name] - expected).item() > 3 * result[f"{name}_error"].item()
+        assert not result.tau_energy.item() > 256
+
+
+def test_a_model_with_five_competing_starts_runs_in_batches():
+    model = gi.lattice("square", 4, coupling=-1, disorder="site:0.7", field=2)
+    assert "batch of realisations" in swept(model, sweeps=8).step.item()
+
+
 HARD = {"model": gi.lattice("square", 10, disorder="pm"), "temperatures": [0.4, 1.0]}
 
 

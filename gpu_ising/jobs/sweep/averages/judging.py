@@ -15,11 +15,11 @@ from gpu_ising.analysis.averages import DisorderSample, Sample
 from gpu_ising.analysis.glass import overlap_densities
 from gpu_ising.analysis.moments import Moments
 from gpu_ising.engines.engine import Floats
-from gpu_ising.engines.realisations.engine import cell_shift
+from gpu_ising.engines.realisations.engine import cell_shift, measuring_interval
 from gpu_ising.engines.realisations.moments import GAPS, REPLICAS
 from gpu_ising.jobs.sweep.averages.records import Record, ensemble_of, joined, round_trips
 from gpu_ising.jobs.sweep.averages.schedule import few, needed_trips
-from gpu_ising.jobs.sweep.settings import Settings
+from gpu_ising.jobs.sweep.settings import FEW_REALISATIONS, Settings
 from gpu_ising.jobs.sweep.stopping import NO_LADDER, advice
 from gpu_ising.models import Model
 from gpu_ising.observables import of_series, order_parameter
@@ -39,7 +39,6 @@ _SLOW = 0.5
 # Without a `precision`, thermal noise may outweigh the realisations' spread below these relative
 # errors. That of an energy near zero is taken of the strongest coupling.
 _FINE_ENOUGH = {"energy": 0.002, "order_2": 0.005}
-_UNSEEN_EVENTS = 3
 _WORDS = {"energy": "energy", "order": "order parameter", "order_2": "order parameter's square"}
 
 
@@ -174,19 +173,20 @@ class Judgement:
 
     def _assessments(self) -> list[Assessment]:
         ensemble, model = self._ensemble, self._model
-        estimates = ensemble.estimates(self._observables, self._order, model.size, model.has_field)
+        samples = REPLICAS * float(ensemble.lengths[0].mean())
+        measured = samples / measuring_interval(self._order.paired)
+        estimates = ensemble.estimates(
+            self._observables, self._order, model.size, self._mean_fields(), measured
+        )
         with np.errstate(invalid="ignore"):
             times = {
                 name: ensemble.autocorrelation_times(name, variances, REPLICAS)
                 for name, variances in self._variances().items()
             }
-        samples = REPLICAS * float(ensemble.lengths[0].mean())
-        # Where nothing was seen to move, a few single spins may still have been missed.
-        unseen = _UNSEEN_EVENTS * 2 / model.n_sites / max(samples, 1)
         squares, errors = ensemble.moments["magnetization_2"].estimate()
         found = []
         for rung in range(len(ensemble.betas)):
-            own = {name: (float(v[rung]), float(e[rung])) for name, (v, e) in estimates.items()}
+            own = {n: Estimate(float(v[rung]), float(e[rung])) for n, (v, e) in estimates.items()}
             taus = {name: one[rung] for name, one in times.items()}
             second = Moments(
                 float(squares[rung]), math.nan, float(errors[rung]) ** 2, math.nan, math.nan
@@ -197,15 +197,17 @@ class Judgement:
                     "",
                     int(joined(self._records, "bin_starts").max()),
                     samples / (2 * max(tau.value for tau in taus.values())),
-                    {
-                        name: Estimate(v, max(e, unseen * max(abs(v), 1)) if e < 1e-12 else e)
-                        for name, (v, e) in own.items()
-                    },
+                    own,
                     taus,
                     {MAGNETIZATION.binder: second},
                 )
             )
         return found
+
+    def _mean_fields(self) -> Floats:
+        model = self._model
+        count = FEW_REALISATIONS if model.uniform_field is None else int(model.has_field)
+        return np.array([model.realisation(number).fields().mean() for number in range(count)])
 
     def _swap_rates(self) -> Floats:
         """With the next hotter rung, which is tried at every other step."""

@@ -10,7 +10,7 @@ from gpu_ising.models import Model
 from gpu_ising.moves import Move
 from gpu_ising.moves.replica_exchange import REPLICA_EXCHANGE
 from gpu_ising.samplers import Method, SamplerSpec
-from gpu_ising.samplers.starts import NAMED_STARTS
+from gpu_ising.samplers.starts import MOST_STARTS, NAMED_STARTS
 
 _SWEEPS = Move("metropolis", f"{SWEEPS} Metropolis sweeps in a batch of realisations")
 HOUDAYER = Move("houdayer", "a Houdayer move", couples="replicas")
@@ -26,7 +26,8 @@ def obstacle(model: Model, spec: SamplerSpec, settings: Settings) -> str:
         return f"batches do not run algorithm {settings.algorithm!r}"
     if settings.start is not None or spec.observables:
         return "batches take no `start` and no `observables`"
-    if not (1 < settings.replicas <= REPLICAS):
+    # A model may have been given a replica for each start, but batches have starts of their own.
+    if not (1 < settings.replicas <= MOST_STARTS):
         return f"batches run {REPLICAS} `replicas`"
     if spec.order is None or spec.order.name == "order":
         return "batches follow only the overlap and the plain or staggered magnetisation"

@@ -20,7 +20,7 @@ from gpu_ising.engines.realisations.moments import moment_names
 #   earlier      the means of the TRACKED moments in the bins before the last, (bin, rung, moment)
 # Over the bins of time that any of them refers to:
 #   block_starts the bin's first step
-#   block_sums   of the even and of the odd realisations, (block, half, rung, moment)
+#   block_sums   of two halves of the realisations, (block, half, rung, moment)
 #   block_counts of their measurements, (block, half)
 # And `betas`, `hot_end`, `cold_rungs`, `unbroken` and `too_long` of the ladder, `n_sites`, and
 # the `energy_scale` of the moments.

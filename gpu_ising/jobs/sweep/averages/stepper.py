@@ -10,7 +10,7 @@ from gpu_ising.analysis.averages import TIME_BLOCKS
 from gpu_ising.backends import Backend, select_backend
 from gpu_ising.backends.backend import KernelBackend
 from gpu_ising.engines.engine import Floats, Indices
-from gpu_ising.engines.realisations.engine import BatchLadder
+from gpu_ising.engines.realisations.engine import STRATA, BatchLadder
 from gpu_ising.engines.realisations.kernels import RealisationKernels
 from gpu_ising.engines.realisations.layout import SharedLayout, whole_of
 from gpu_ising.engines.realisations.moments import moment_names
@@ -75,7 +75,10 @@ class CohortStepper:
         numbers = [first + own for first, own in zip(cohort.firsts, cohort.chosen, strict=True)]
         ends = np.cumsum([0, *map(len, numbers)])
         self._parts = list(map(slice, ends[:-1], ends[1:]))
-        self._halves = [[np.flatnonzero(own % 2 == half) for half in (0, 1)] for own in numbers]
+        # Each half holds every stratum, so that their difference is free of what a stratum shares.
+        self._halves = [
+            [np.flatnonzero(own // STRATA % 2 == half) for half in (0, 1)] for own in numbers
+        ]
         kind = RealisationKernels if isinstance(backend, KernelBackend) else RealisationReference
         self._engine = kind(
             cohort.layout, np.concatenate(numbers), cohort.rungs, cohort.spec.seed, backend
