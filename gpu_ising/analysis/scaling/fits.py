@@ -27,6 +27,9 @@ _BORROWED_BLOCKS = 32
 _SHIFT_OF_TEMPERATURE, _OF_ALL_SLOPES, _OF_THE_MOMENT = 1.5, 2.0, 3.0
 # The two ratios of moments mostly move as one. Without a third, nothing shows by how much.
 _APART, _UNSEEN_SHIFT = 0.3, 5.0
+# Over ln L. Disorder takes a magnet's 1/nu to its limit too slowly for any fit to see: in two
+# dimensions slopes grow as L / sqrt(ln L), and in three they cross over from the clean model's.
+_CROSSOVER = 1 / 3
 
 
 class CriticalEstimate(NamedTuple):
@@ -95,9 +98,14 @@ def fit_scaling(sizes: dict[float, Reweighting], beta: float) -> dict[str, Criti
 
     first, *_, last = sizes.values()
     dimension = math.log(last.n_sites / first.n_sites, lengths[-1] / lengths[0])
+    inverse_nu = estimate(1, 0, 1)
+    if last.averaged and not last.order.paired:
+        crossover = _CROSSOVER / math.log(lengths[-1])
+        errors = (math.hypot(error, crossover) for error in inverse_nu[2:])
+        inverse_nu = CriticalEstimate(*inverse_nu[:2], *errors)
     return {
         "temperature": estimate(0, 1 / beta, -1 / beta**2),
-        "inverse_nu": estimate(1, 0, 1),
+        "inverse_nu": inverse_nu,
         "gamma_over_nu": estimate(2, dimension, 1 / last.order_power),
         "beta_over_nu": estimate(2, 0, -0.5 / last.order_power),
     }

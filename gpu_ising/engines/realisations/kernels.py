@@ -63,7 +63,7 @@ class RealisationKernels(RealisationEngine):
             KERNELS, defines(layout, rows, planes, self.clustered > 0, shape)
         )
         self._blocks = len(self._bundles) * len(self.betas)
-        useful = max(np.diff(layout.colour_starts).max(), 32 * REPLICAS)
+        useful = max(int(np.diff(layout.colour_starts).max()), 32 * REPLICAS)
         if not (self.clustered or planes.digits):  # short phases would mostly wait at barriers
             useful = min(useful, 32 * max(round(backend.resident_blocks(32) / self._blocks), 1))
         self._threads = backend.block_threads(useful)
