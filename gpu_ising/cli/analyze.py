@@ -18,7 +18,8 @@ from gpu_ising.cli.plot import figure_output
 def analyze(results: tuple[Path, ...], as_json: bool, plot: str | None, overwrite: bool) -> None:
     """Find peaks, crossings, Tc and the exponents in the results of sweeps.
 
-    Several files of one model are analysed together. Of an unfinished run, the finished points are.
+    Several files of one model are analysed together. Of an unfinished run, the finished points
+    are used.
     """
     import gpu_ising as gi
     from gpu_ising.cli import findings, render

@@ -35,7 +35,11 @@ _STOPS = {
     help=f"Stop once the best has been found so often. Without a target that is {SEARCH_REPEATS} "
     "times by default: fewer for a large model, and more where searches miss it.",
 )
-@click.option("--max-searches", type=int, help="Stop after so many searches, on any machine.")
+@click.option(
+    "--max-searches",
+    type=int,
+    help="Stop after so many searches. Unlike --max-time, this repeats on any machine.",
+)
 @click.option("--seed", type=int, help="Drawn, printed and stored if left out.")
 @options.backend_options
 @run_options(
@@ -44,6 +48,9 @@ _STOPS = {
 )
 def ground_state(**given: Any) -> None:
     """Search for the lowest state: the largest cut, or the best value of a QUBO.
+
+    Independent annealing searches run until one of the limits below. The answer is the best state
+    found, and no proof that there is none better.
 
     \b
     gpu-ising ground-state --lattice cubic --size 8 --disorder gaussian

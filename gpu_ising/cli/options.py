@@ -64,7 +64,7 @@ model_options = together(
     choice(
         "--convention",
         names.FILE_CONVENTIONS,
-        "What its weights and fields mean. It leaves --field alone, a field file too",
+        "What its weights and fields mean, but not those of --field",
     ),
     click.option(
         "--weight",
@@ -110,7 +110,12 @@ backend_options = together(
 )
 
 sampler_options = together(
-    choice("--algorithm", ("auto", *algorithms()), "The Markov chain", default="auto"),
+    choice(
+        "--algorithm",
+        ("auto", *algorithms()),
+        "The Markov chain (houdayer only in a sweep)",
+        default="auto",
+    ),
     click.option(
         "--start",
         metavar="NAME|FILE",

@@ -42,10 +42,14 @@ def _print_run_file(context: click.Context, _: click.Parameter, result: str | No
 @click.option(
     "--couplings",
     metavar="LIST",
-    help="Values to scan, for the entries of --coupling or --offset that are written J, or for "
-    "all. Such an entry may instead hold a range, and --field a list or a range.",
+    help="Scan these values of the entries written J in --coupling or --offset, or else of a "
+    "factor on all couplings. A range in such an entry scans too, as does a list in --field.",
 )
-@click.option("--realisations", default=1, help="Draws of the disorder to average over.")
+@click.option(
+    "--realisations",
+    default=1,
+    help="Draws of the disorder to average over. From 32 on they run in batches, with no series.",
+)
 @click.option(
     "--series",
     is_flag=True,
@@ -62,13 +66,13 @@ def _print_run_file(context: click.Context, _: click.Parameter, result: str | No
 @click.option(
     "--ladder",
     metavar="LIST",
-    help="Temperatures to temper on, beside those of --temperature, in place of the hidden rungs.",
+    help="Further temperatures for parallel tempering, in place of those that it would add.",
 )
 @options.sampler_options
 @click.option(
     "--replicas",
     type=int,
-    help=f"Chains for each point; by default {REPLICAS}, or one for each start.",
+    help=f"Chains for each point; by default one for each start, and at least {REPLICAS}.",
 )
 @click.option("--sweeps", type=int, help="Run this many steps, instead of until convergence.")
 @click.option("--burn-in", type=int, help="Steps to run first and leave out; detected by default.")
@@ -94,6 +98,7 @@ def sweep(no_save: bool, plot: str | None, as_csv: bool, **given: Any) -> None:
     gpu-ising sweep --size 16,32,64,128
     gpu-ising sweep --size 32,64,128 --temperature 2.2:2.35:16 --out run.nc
     gpu-ising sweep --size 32 --temperature 2.5 --field -1:1:21
+    gpu-ising sweep --lattice cubic --size 4,6 --disorder pm --realisations 512 --temperature 1,2
     gpu-ising sweep --graph couplings.csv --temperature 1,1.5,2 --json
     """
     call = Invocation(given, None if no_save else _DEFAULT_FILE)
