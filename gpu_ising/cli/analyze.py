@@ -10,7 +10,7 @@ from gpu_ising.cli.options import overwrite_option, refuse
 from gpu_ising.cli.plot import figure_output
 
 
-@click.command()
+@click.command(short_help="Find peaks, crossings, Tc and exponents in stored sweeps.")
 @click.argument("results", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with the curves, instead.")
 @click.option("--plot", metavar="FILE", help="Draw the analysis as a .png, .pdf or .svg figure.")

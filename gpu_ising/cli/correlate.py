@@ -26,7 +26,7 @@ _MOST_ROWS = 20
 _NOTES = "seed", "replicas", "realisations", "correlation_is_squared", "correlation_is_connected"
 
 
-@click.command()
+@click.command(short_help="Measure correlations and the sizes of clusters.")
 @config_option
 @options.model_options
 @options.temperature_options

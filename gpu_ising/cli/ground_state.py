@@ -25,7 +25,7 @@ _STOPS = {
 }
 
 
-@click.command("ground-state")
+@click.command("ground-state", short_help="Search for the lowest state, best cut or QUBO optimum.")
 @config_option
 @options.model_options
 @click.option("--target", type=float, help="Stop at this cut, QUBO value or total energy.")

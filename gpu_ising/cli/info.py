@@ -10,7 +10,7 @@ from gpu_ising.errors import BackendError
 from gpu_ising.names import BACKENDS
 
 
-@click.command()
+@click.command(short_help="List the backends and their devices.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def info(as_json: bool) -> None:
     """List the backends, their devices, and why one is unavailable."""

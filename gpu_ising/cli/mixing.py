@@ -44,7 +44,9 @@ def _algorithms(choices: tuple[str, ...], default: str) -> Callable[[Command], C
     )
 
 
-@click.group(cls=TypedGroup, invoke_without_command=True)
+@click.group(
+    cls=TypedGroup, invoke_without_command=True, short_help="Bound or measure mixing times."
+)
 @click.pass_context
 def mixing(context: click.Context) -> None:
     """How long must a chain run? Bounds, exact times and measurements."""
@@ -52,7 +54,7 @@ def mixing(context: click.Context) -> None:
         show(context.get_help())
 
 
-@mixing.command()
+@mixing.command(short_help="The high-temperature bound, for any model.")
 @_cases
 @_eps
 @_outputs
@@ -94,7 +96,7 @@ def exact(**given: Any) -> None:
     _run("exact", **given)
 
 
-@mixing.command()
+@mixing.command(short_help="An upper estimate of a ferromagnet's t_mix.")
 @_cases
 @together(choice("--algorithm", MONOTONE_CHAINS, "The Markov chain", default="glauber"))
 @_eps
@@ -112,7 +114,7 @@ def coalescence(**given: Any) -> None:
     _run("coalescence", **given)
 
 
-@mixing.command()
+@mixing.command(short_help="Autocorrelation times against L, and the exponent z.")
 @_cases
 @_algorithms(MEASURED_CHAINS, "glauber")
 @together(choice("--observable", MIXING_OBSERVABLES, "Whose time is fitted", default="slowest"))
@@ -127,7 +129,7 @@ def autocorrelation(**given: Any) -> None:
     _run("autocorrelation", **given)
 
 
-@mixing.command()
+@mixing.command(short_help="Race Huber's chain against three others.")
 @_cases
 @_measuring
 @_outputs

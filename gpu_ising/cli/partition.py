@@ -23,7 +23,7 @@ _COLUMNS = {
 }
 
 
-@click.command()
+@click.command(short_help="Find log Z, the free energy and the entropy.")
 @config_option
 @options.model_options
 @options.temperature_options

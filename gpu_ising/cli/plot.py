@@ -24,7 +24,7 @@ _OF_SWEEPS = (
 _OF_POINTS = ("series", "autocorrelation")
 
 
-@click.command()
+@click.command(short_help="Draw the results of sweeps.")
 @click.argument("results", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option(
     "--kind",

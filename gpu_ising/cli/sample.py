@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 
-@click.command()
+@click.command(short_help="Draw configurations, or follow a quench, and picture them.")
 @config_option
 @options.model_options
 @options.temperature_options

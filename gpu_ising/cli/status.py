@@ -11,7 +11,7 @@ from gpu_ising.cli.headings import heading
 from gpu_ising.cli.messages import show
 
 
-@click.command()
+@click.command(short_help="Show how far a run is.")
 @click.argument("result")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of the table.")
 def status(result: str, as_json: bool) -> None:

@@ -28,7 +28,7 @@ def _print_run_file(context: click.Context, _: click.Parameter, result: str | No
         context.exit()
 
 
-@click.command()
+@click.command(short_help="Estimate observables over sizes and temperatures; find Tc.")
 @config_option
 @click.option(
     "--print-config",

@@ -6,6 +6,7 @@ import sys
 import time
 
 import pytest
+from click.testing import CliRunner
 
 import gpu_ising as gi
 from gpu_ising.cli import main
@@ -22,6 +23,13 @@ def test_help_imports_no_heavy_library():
     output = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert output.count("Usage:") == 1 + len(main.commands)
     assert output.endswith("[]\n")
+
+
+@pytest.mark.parametrize("group", [[], ["mixing"]])
+def test_help_cuts_no_summary_of_a_command_short(group):
+    text = CliRunner().invoke(main, [*group, "--help"], terminal_width=78).output
+    assert "..." not in text.partition("Commands:")[2]
+    assert "Commands:" in text
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
