@@ -63,7 +63,7 @@ class EnergyUnit:
     ) -> "EnergyUnit":
         """The finest unit that cannot overflow. `pair` couples every two sites besides."""
         every = np.concatenate([couplings, fields, [pair] * bool(pair)], dtype=np.float64)
-        if (largest := float(np.abs(every, out=every).max())) == 0:
+        if (largest := float(np.abs(every, out=every).max(initial=0))) == 0:
             return cls(1.0, 0)
         # Multiples of the smallest value, such as +-0.3, then need no fine part.
         least = float(every.min() or every.min(initial=largest, where=every > 0))
