@@ -3,10 +3,15 @@
 #include "lanes.cuh"
 
 INLINE u64 count_equal(const u32* first, const u32* second, u32 length, Share share) {
-    u32 count = 0, end = share.end(length);
-    for (u32 i = share.begin(length) + threadIdx.x; i < end; i += blockDim.x)
-        count += first[i] == second[i];
-    return count;
+    Word counts = splat(0);
+    u32 leftover = 0;
+    for_each_word(0, length, share, [&](u32 at, u32 count) INLINED {
+        if (LANES == 1 || count == LANES)
+            counts += load(first + at) == load(second + at) ? splat(1) : splat(0);
+        else
+            for (u32 i = at; i < at + count; ++i) leftover += first[i] == second[i];
+    });
+    return sum_lanes(counts) + leftover;
 }
 
 // Counts the pairs of sites, a given distance apart, that hold the same key: a cluster or a spin.

@@ -28,6 +28,8 @@ MAX_SITES = 2**30
 
 # When it is hot, every site is a cluster. The labeller and CuPy's temporaries take the rest.
 _BYTES_PER_SITE = 96
+# A host takes chains of so many sites in all at a time, since each is read some dozens of times.
+_SITES_IN_THE_CACHE = 2**16
 _EVERY_DISTANCE_UP_TO = 32
 _DISTANCES_PER_DOUBLING = 8
 # The sites and edges up to which each has a mean, unless a model has nothing else to show.
@@ -145,11 +147,21 @@ class StructureProbe:
         labels = self._labeller.label(
             bonds.reshape(bonds.shape[0] * bonds.shape[1], bonds.shape[2])
         )
-        labels += sites * xp.arange(len(labels))[:, None]
+        ties = None if ties is None else ties.reshape(labels.shape)
+        at_once = max(1, _SITES_IN_THE_CACHE // sites) if xp is np else len(labels)
+        parts = [slice(first, first + at_once) for first in range(0, len(labels), at_once)]
+        each = [
+            self._of_clusters(labels[one], ties if ties is None else ties[one]) for one in parts
+        ]
+        return {name: np.concatenate([one[name] for one in each]) for name in each[0]}
+
+    def _of_clusters(self, labels: Array, ties: Array | None) -> dict[str, Floats]:
+        xp = self._xp
+        labels += self._model.n_sites * xp.arange(len(labels))[:, None]
         measured = self._cluster_statistics(labels)
         if ties is not None:  # all that is tied to the ghost is one cluster
             tied = xp.zeros(labels.size, bool)
-            tied[labels[ties.reshape(labels.shape)]] = True
+            tied[labels[ties]] = True
             labels[tied[labels]] = labels.size
         if len(self._distances):
             measured["correlation"] = self._share_of_matches(labels)
