@@ -79,6 +79,8 @@ class Drafting:
             return self.store
         self.plan = asked
         self.store = self._new_store(overwrite)
+        if self._site.private:
+            return self.store
         if any(path.exists() for path in self._targets.values()) and not (
             overwrite or self._extend()
         ):

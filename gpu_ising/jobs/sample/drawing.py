@@ -17,6 +17,7 @@ from gpu_ising.samplers import Sampler
 from gpu_ising.samplers.thermalisation import Spacing
 
 _MEASURED_AT_ONCE = 2**20
+_FLIPS_AT_ONCE = 2**10  # Philox in NumPy takes hardly longer for so many than for one
 _METHOD = "method"
 
 
@@ -66,6 +67,7 @@ class Equilibrium(_Drawing):
         self.sampler = plan.sampler(plan.betas[job], backend)
         self._spacing, self._kept = spacing, kept
         self.goal = int(plan.steps(spacing.burn_in, spacing.thinning))
+        self._flips_ahead: dict[int, tuple[int, NDArray[np.bool_]]] = {}
 
     def advance(self, most: int) -> None:
         """Run up to `most` steps, but no further than the next draw."""
@@ -118,19 +120,24 @@ class Equilibrium(_Drawing):
         spins, measured = self.sampler.spins(packed=True, device=True), self._measure()
         every_site = pack_bits(xp, xp.ones(plan.model.shape[-1], bool))
         for row, index in enumerate(self._job):
-            packed, flipped = spins[row, giving], self._flips(index, turn, giving.stop)[giving]
+            packed, flipped = spins[row, giving], self._flips(index, turn)[giving]
             packed ^= xp.asarray(flipped).reshape(-1, *[1] * len(plan.model.shape)) * every_site
             self.draws(index, first, packed)
             for name, values in measured.items():
                 signs = 1 if name == "energy" else np.where(flipped, -1, 1)
                 self.write(name, (index, first), values[row, giving] * signs + 0.0)
 
-    def _flips(self, index: int, turn: int, count: int) -> NDArray[np.bool_]:
+    def _flips(self, index: int, turn: int) -> NDArray[np.bool_]:
         """Without a field, s and -s are equally likely, but a local chain may never turn over."""
-        if self._plan.model.has_field:
-            return np.zeros(count, bool)
-        words = self._plan.stream(index, turn, Purpose.FLIPS).draw(np.arange(count))
-        return (words[0] & 1).astype(bool)
+        plan = self._plan
+        if plan.model.has_field:
+            return np.zeros(plan.replicas, bool)
+        first, flips = self._flips_ahead.get(index, (0, np.zeros(0, bool)))
+        if not 0 <= turn - first < len(flips):
+            turns = turn + np.arange(max(1, _FLIPS_AT_ONCE // plan.replicas))[:, None]
+            words = plan.stream(index, turns, Purpose.FLIPS).draw(np.arange(plan.replicas))
+            first, flips = self._flips_ahead[index] = turn, (words[0] & 1).astype(bool)
+        return np.asarray(flips[turn - first])
 
 
 class Dynamics(_Drawing):

@@ -105,7 +105,7 @@ def layout_of(
 
     `first_stream` is the version of the random stream under which the run was begun.
     """
-    empty, description = variables(plan), _description(plan, spacings, first_stream)
+    empty, description = variables(plan), describe(plan, spacings, first_stream)
     buffers, npy_offset = {}, None
     if npy:
         dims, kind = empty.pop(plan.settings.representation)
@@ -193,7 +193,8 @@ def _site_dimensions(plan: SamplePlan) -> dict[str, int]:
     return dict(zip(plan.model.dimension_names, plan.model.shape, strict=True))
 
 
-def _description(plan: SamplePlan, spacings: list[Spacing], first_stream: int) -> xr.Dataset:
+def describe(plan: SamplePlan, spacings: list[Spacing], first_stream: int) -> xr.Dataset:
+    """The result without its `variables`."""
     model = plan.model
     data = xr.Dataset(
         coords={"temperature": plan.temperatures, "beta": ("temperature", plan.betas)},

@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from gpu_ising.backends import Backend
@@ -14,7 +15,7 @@ from gpu_ising.jobs.sample.drafting import Drafting, adopt
 from gpu_ising.jobs.sample.drawing import Dynamics, Equilibrium
 from gpu_ising.jobs.sample.perfect import Perfect
 from gpu_ising.jobs.sample.plan import SamplePlan
-from gpu_ising.jobs.sample.writing import deliver
+from gpu_ising.jobs.sample.writing import HeldArrays, deliver
 from gpu_ising.notation import counted
 from gpu_ising.runs.job import Runner, Site
 from gpu_ising.runs.needs import Needs
@@ -101,21 +102,21 @@ class SampleJob(TaskJob):
         # Every pilot comes first, so that one which fails costs no draws.
         if plan.needs_pilot:
             self._find_spacings(runner, store, drafting.spacings)
+        if self.site.private:
+            self._draw(runner, drafting, held := HeldArrays(plan))
+            described = files.describe(plan, drafting.spacing_of_jobs(), store.first_stream_version)
+            shape = np.squeeze(plan.model.shape)[()]  # as netCDF gives it back
+            return described.assign(held.variables).assign_attrs(shape=shape)
         if not drafting.is_drawn:
-            self._drafts = drafts = drafting.drafts()
-            spaced = enumerate(drafting.spacing_of_jobs())
-            runner.complete([self._draws(drafting, drafts, *each) for each in spaced])
+            self._drafts = drafting.drafts()
+            self._draw(runner, drafting, self._drafts)
             runner.save()
             self._close_drafts()
         drafting.seal()
         runner.signals.armed = False
         drafting.publish()
         self.store = None
-        result = files.open_samples(self.site.path)
-        if self.site.private:
-            with result:
-                return result.load()
-        return self.site.tied(result, written=self.site.path)
+        return self.site.tied(files.open_samples(self.site.path), written=self.site.path)
 
     def save(self) -> None:
         # The drafts come first: a checkpoint vouches for all that was written before it.
@@ -155,8 +156,12 @@ class SampleJob(TaskJob):
             burn_in = found.burn_in if settings.burn_in is None else settings.burn_in
             spacings.append(Spacing(burn_in, settings.thinning or found.thinning, found.tau))
 
+    def _draw(self, runner: Runner, drafting: Drafting, drafts: Ledger | HeldArrays) -> None:
+        spaced = enumerate(drafting.spacing_of_jobs())
+        runner.complete([self._draws(drafting, drafts, *each) for each in spaced])
+
     def _draws(
-        self, drafting: Drafting, drafts: Ledger, number: int, spacing: Spacing
+        self, drafting: Drafting, drafts: Ledger | HeldArrays, number: int, spacing: Spacing
     ) -> StoredTask:
         plan, job, kept = self._plan, self._plan.jobs[number], drafting.extends
         task = StoredTask(

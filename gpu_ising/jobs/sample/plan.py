@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpu_ising.backends import Backend
 from gpu_ising.backends.costs import Load
@@ -168,7 +169,7 @@ class SamplePlan:
         """0 gives the seed itself, and each number from 2 on one picture's."""
         return self.seed + (use << max(128, self.seed.bit_length()))
 
-    def stream(self, index: int, number: int, purpose: Purpose) -> Stream:
+    def stream(self, index: int, number: int | NDArray[np.int64], purpose: Purpose) -> Stream:
         """Random numbers that belong to no chain, for one temperature's round `number`."""
         named = [(float(self.betas[index]), 0)]
         keys = chain_keys(self.seed, b"sample:" + self.model.fingerprint, named)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from gpu_ising.backends.backend import Array, Backend
 from gpu_ising.backends.bits import pack_bits, unpack_bits
 from gpu_ising.engines.engine import as_signs
+from gpu_ising.jobs.sample.files import CHAINS, variables
 from gpu_ising.jobs.sample.plan import SamplePlan
 from gpu_ising.representations import clusters_to_subgraph, spins_to_clusters
 from gpu_ising.runs.task_job import Resumable
@@ -27,7 +28,23 @@ class Write(NamedTuple):
     width: int = 0
 
 
-def deliver(drafts: Ledger, writes: list[Write]) -> None:
+class HeldArrays:
+    """Takes the place of the drafts in a run without `out`, which writes no file."""
+
+    def __init__(self, plan: SamplePlan) -> None:
+        self.variables = {
+            name: (tuple(dims), np.zeros(tuple(dims.values()), kind))
+            for name, (dims, kind) in variables(plan).items()
+        }
+
+    def write(self, name: str, index: tuple[int, int], values: NDArray[Any], skip: int = 0) -> None:
+        """As `Ledger.write`. The chains' last state is of use only in a file."""
+        if name != CHAINS:
+            row, first = index
+            self.variables[name][1][row, first:].reshape(-1)[skip:][: values.size] = values.ravel()
+
+
+def deliver(drafts: Ledger | HeldArrays, writes: list[Write]) -> None:
     """Spins travel packed, and are unpacked a strip at a time."""
     for name, index, values, width in writes:
         if not width:

@@ -2,6 +2,7 @@
 
 import json
 import tracemalloc
+from functools import partial
 
 import h5py
 import numpy as np
@@ -128,3 +129,18 @@ def test_memory_does_not_grow_with_the_draws(tmp_path):
 
     peak(1)
     assert peak(20_000) < 1.2 * peak(2000)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"draws": 1100, "replicas": 3, "burn_in": 2, "thinning": 1},
+        {"draws": 5, "perfect": True, "representation": "subgraphs", "show": "representations"},
+        {"draws": 3, "quench": True, "sweeps": 9, "replicas": 2, "store": "packed"},
+    ],
+    ids=["equilibrium", "perfect", "quench"],
+)
+def test_a_result_in_memory_is_that_of_a_file(options, tmp_path):
+    run = partial(gi.sample, gi.lattice("square", 6), [2, 3], seed=1, **options)
+    with run(out=tmp_path / "run.nc") as stored:
+        xr.testing.assert_identical(run(), stored)
