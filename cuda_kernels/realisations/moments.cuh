@@ -5,9 +5,10 @@
 
 // What does not change in a realisation: the sums over all its couplings, links and sites.
 constexpr u32 ALL_SIZES = 0, ALL_LINKS = 1, ALL_OF_PATTERN = 2, ALL_OF_WAVES = 3;
-constexpr u32 CONSTANTS = ALL_OF_WAVES + 2 * AXES, MOMENTS = PAIRED ? 19 : 22;
+constexpr u32 CONSTANTS = ALL_OF_WAVES + 2 * AXES, MOMENTS = PAIRED ? 19 : 24;
 // Doubles at the head of the rungs' table: what turns an energy, and a count, into one per spin.
 constexpr u32 ENERGY_SCALE = 0, PER_SITE = 2, SCALE_WORDS = 4;
+constexpr double PER_AXIS = 1.0 / (AXES ? AXES : 1);
 
 template <u32 COUNT, class Term> INLINE Doubles sum_of(Term term) {
     Doubles sum = term(0);
@@ -47,12 +48,17 @@ INLINE void add_moments(const Counts& counts, u32 bit, const u64* energies, cons
     const u32* scales = counts.rung.tables + plan.of_rungs;
     double per_site = double_at(scales + PER_SITE), per_wave = per_site * (1.0 / WAVE_UNIT);
     auto constant = [&](u32 which) INLINED { return load_wide<Longs>(constants + which * SLOTS); };
+    auto energy_of = [&](u32 replica) INLINED {
+        Longs total = 2 * load_wide<Longs>(energies + replica * SLOTS) - constant(ALL_SIZES);
+        return as_doubles(total) * double_at(scales + ENERGY_SCALE);
+    };
     auto add = [&](Doubles value) INLINED {
         store_wide(sums, load_wide<Doubles>(sums) + value);
         sums += SLOTS;
     };
 
-    Doubles e[REPLICAS], m[REPLICAS], x[UNITS], power[UNITS] = {}, connected_power{};
+    Centred energy([&](u32 k) INLINED { return energy_of(k); });
+    Doubles m[REPLICAS], x[UNITS], power[UNITS] = {}, connected_power{}, connected_power_energy{};
     UNROLL
     for (u32 axis = 0; axis < (AXES ? AXES : 1); ++axis) {
         Doubles waves[2][UNITS];
@@ -69,43 +75,52 @@ INLINE void add_moments(const Counts& counts, u32 bit, const u64* energies, cons
             UNROLL
             for (u32 k = 0; k < (AXES ? 2 : 0); ++k) {
                 waves[k][unit] = as_doubles(constant(ALL_OF_WAVES + 2 * axis + k) - 2 * sums.waves[COSINE + k]) * per_wave;
-                power[unit] += waves[k][unit] * waves[k][unit] * (1.0 / (AXES ? AXES : 1));
+                power[unit] += waves[k][unit] * waves[k][unit] * PER_AXIS;
             }
         }
-        if (PAIRED && AXES) connected_power += (connected(waves[0]) + connected(waves[1])) * (1.0 / (AXES ? AXES : 1));
+        UNROLL
+        for (u32 k = 0; k < (AXES ? 2 : 0); ++k) {
+            if (!plan.has_field) break;
+            Centred wave([&](u32 replica) INLINED { return waves[k][replica]; });
+            connected_power += (PAIRED ? connected(waves[k]) : wave.variance()) * PER_AXIS;
+            if (!PAIRED) connected_power_energy += wave.variance_with(energy) * PER_AXIS;
+        }
     }
     UNROLL
-    for (u32 replica = 0; replica < REPLICAS; ++replica) {
-        e[replica] = as_doubles(2 * load_wide<Longs>(energies + replica * SLOTS) - constant(ALL_SIZES)) * double_at(scales + ENERGY_SCALE);
-        if (PAIRED) m[replica] = as_doubles(2 * counts.along(0, UNITS + replica, bit).plain) * per_site - 1;
-    }
+    for (u32 replica = 0; replica < (PAIRED ? REPLICAS : 0); ++replica)
+        m[replica] = as_doubles(2 * counts.along(0, UNITS + replica, bit).plain) * per_site - 1;
 
-    Centred energy([&](u32 k) INLINED { return e[k]; }), signed_m([&](u32 k) INLINED { return m[k]; });
+    Centred signed_m([&](u32 k) INLINED { return m[k]; });
     Centred abs_m([&](u32 k) INLINED { return absolute(m[k]); });
     add(energy.mean), add(energy.variance()), add(energy.variance_with(energy));
     add(signed_m.mean), add(signed_m.variance()), add(abs_m.mean), add(abs_m.variance());
     add(sum_of<REPLICAS>([&](u32 k) INLINED { return m[k] * m[k]; }) * 0.25);
     add(sum_of<REPLICAS>([&](u32 k) INLINED { return m[k] * m[k] * (m[k] * m[k]); }) * 0.25);
 
-    auto add_with_energy = [&](auto value, bool is_connected = false) INLINED {
-        add(is_connected ? connected_power : sum_of<UNITS>(value) * (1.0 / UNITS));
+    auto add_with_energy = [&](auto value) INLINED {
+        add(sum_of<UNITS>(value) * (1.0 / UNITS));
         add(sum_of<UNITS>([&](u32 k) INLINED {
             return value(k) * (PAIRED ? energy.of[first_of(k)] + energy.of[second_of(k)] : energy.of[k % REPLICAS]);
         }) * (1.0 / 3));
     };
+    auto squared = [&](u32 k) INLINED { return x[k] * x[k]; };
     add_with_energy([&](u32 k) INLINED { return absolute(x[k]); });
-    add_with_energy([&](u32 k) INLINED { return x[k] * x[k]; });
-    add_with_energy([&](u32 k) INLINED { return x[k] * x[k] * (x[k] * x[k]); });
-    add_with_energy([&](u32 k) INLINED { return power[k]; }, PAIRED && plan.has_field);
+    add_with_energy(squared);
+    add_with_energy([&](u32 k) INLINED { return squared(k) * squared(k); });
+    if (plan.has_field) add(connected_power), add(connected_power_energy);
+    else add_with_energy([&](u32 k) INLINED { return power[k]; });
 
     if (PAIRED) {
         Longs differing{};
         for (u32 pair = 0; pair < PAIRS; ++pair) differing += counts.differing_links(pair, bit);
         add(connected(x)), add(1 - as_doubles(differing) / as_doubles(3 * constant(ALL_LINKS)));
     } else {
-        Centred order([&](u32 k) INLINED { return absolute(x[k]); });
+        Centred order([&](u32 k) INLINED { return absolute(x[k]); }), signed_order([&](u32 k) INLINED { return x[k]; });
+        if (plan.has_field) add(signed_order.variance()), add(signed_order.variance_with(energy));
+        else add_with_energy(squared);
         add(order.variance()), add(order.variance_with(energy));
         add(energy.of[0] + energy.of[1]), add(order.of[0] + order.of[1]), add(x[0] - x[1]);
     }
-    store_wide(sums, lower(load_wide<Doubles>(sums), lower(lower(e[0], e[1]), lower(e[2], e[3]))));
+    Doubles lowest = lower(lower(energy_of(0), energy_of(1)), lower(energy_of(2), energy_of(3)));
+    store_wide(sums, lower(load_wide<Doubles>(sums), lowest));
 }

@@ -189,7 +189,8 @@ class DisorderSample:
         if one is order:
             return averages("order", "order")
         if one.is_mode:
-            return averages("mode")._replace(order=averages("order", "order"))
+            at_zero = of["order_2" if order.paired and not connected else "connected_order_2"]
+            return averages("mode")._replace(order=averages("order")._replace(second=at_zero))
         return averages(one.series)
 
     def thermal_variance(self, name: str) -> Floats:

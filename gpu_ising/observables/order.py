@@ -96,10 +96,16 @@ class OrderParameter:
         chosen = {MAGNETIZATION, _OBSERVABLES[self.name], *[OVERLAP] * self.guarded}
         if replicas == 1:
             chosen.discard(OVERLAP)
-        if self.name != "overlap" and model.like_axes and not self.feels_field(model):
+        if self.has_length(model) and not (model.disordered and model.has_field):
             chosen.add(FOURIER_MODE)
         others = {one for one in own if one not in (STAGGERED, OVERLAP, FOURIER_MODE)}
         return sorted(others | chosen, key=lambda one: (one.rank, one.series))
+
+    def has_length(self, model: Model) -> bool:
+        """Whether its longest mode gives xi. With disorder and a field that takes the connected
+        one, which only batches of realisations measure.
+        """
+        return self.name != "overlap" and bool(model.like_axes) and not self.feels_field(model)
 
     def is_totalled(self, model: Model, with_mode: bool) -> bool:
         """Whether the engines' own totals are those of this order."""

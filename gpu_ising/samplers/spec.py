@@ -109,6 +109,8 @@ class SamplerSpec:
     def recorded(self, model: Model) -> dict[str, Observable]:
         """What is measured after each step, by the name of its series."""
         built_in = measured_on(model, self.replicas, self.order)
+        if self.batched and self.order and self.order.has_length(model):
+            built_in.append(FOURIER_MODE)
         of_bonds = (WRAPPING, OPEN_BONDS) if self.wrapping else ()
         in_glass = self.bulk and self.order and self.order.name == "overlap"
         of_glass = overlap_fluctuations(model, self.replicas) if in_glass else ()

@@ -76,7 +76,7 @@ def disorder():
         exponents=_ISING_2D,
     )
     yield _search(
-        "cubic, random fields of 2",
-        cubic | {"random_field": "pm:2", "sizes": [4, 6, 8]},
+        "cubic, random fields of 1",
+        cubic | {"random_field": "pm:1", "sizes": [4, 6, 8]},
         exponents=(1.38, 2.97),
     )

@@ -19,6 +19,7 @@ _NARROWEST_GAP, _WIDEST_GAP, _REACH = 0.5, 2.2, 0.25
 _LEAST_RATE = 5
 # Where the order grows slowly, as in a glass, the breaks lie up to so many times further apart.
 _SMOOTHEST = 4
+_FROZEN = 1e-30
 # The names of `Density.averages` for the moments, which are positive and are fitted by logarithm.
 _NUMBERED = {"order": 1, "order_2": 2, "order_4": 3, "mode": 4}
 
@@ -117,6 +118,13 @@ def _knots(ensemble: DisorderSample, used: Flags) -> dict[str, Floats]:
     """Of the total energy, and of the other moments per spin."""
     of, total = ensemble.replicates, ensemble.n_sites * ensemble.energy_scale
     of = of | {"energy_energy": of["energy_variance"]}
+    if "connected_order_2_energy" in of:
+        # Curves take xi from order_2 over the mode, so a magnet's mode is scaled to give its own.
+        at_zero = np.maximum(of["connected_order_2"], _FROZEN)
+        ratio, mode = of["order_2"] / at_zero, of["mode"] * (at_zero > _FROZEN)
+        growth = of["order_2_energy"] - ratio * of["connected_order_2_energy"]
+        of["mode_energy"] = of["mode_energy"] * ratio * (mode > 0) + mode / at_zero * growth
+        of["mode"] = mode * ratio
     factors = dict.fromkeys([*_NUMBERED, "order_variance"], 1.0)
     factors |= {"energy": total, "energy_variance": total * total}
     return {

@@ -123,8 +123,27 @@ def finite_size_scaling(
             reason=f"{where}, but the sizes fit no one Tc and nu; they are too small or too alike, "
             "the runs are too short, or this order parameter has no continuous transition.",
         )
+    if given[0].averaged:
+        estimates = _covering(estimates, crossings)
     notes += _remarks(used, estimates["nu"])
     return replace(found, estimates=estimates, sizes=tuple(used), notes=tuple(notes))
+
+
+def _covering(
+    estimates: dict[str, CriticalEstimate], crossings: Iterable[Crossing]
+) -> dict[str, CriticalEstimate]:
+    """Widen all errors alike, where the largest sizes' U and xi/L cross clearly apart.
+
+    Disorder can make corrections far larger than the fit's prior allows, as a random field does.
+    """
+    largest = {one.name: one.temperature for one in sorted(crossings, key=lambda c: c.sizes[::-1])}
+    values, errors = np.transpose(list(largest.values()))
+    excess = max(np.ptp(values) ** 2 - np.square(errors).sum(), 0) / 4
+    share = math.sqrt(excess) / estimates["temperature"].error
+    return {
+        name: CriticalEstimate(*one[:2], *(math.hypot(e, share * one.error) for e in one[2:]))
+        for name, one in estimates.items()
+    }
 
 
 def _fitted(sizes: list[float]) -> list[float]:

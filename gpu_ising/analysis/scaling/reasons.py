@@ -9,6 +9,10 @@ FIELD_ON_A_FERROMAGNET = (
     "A field acts on the order parameter, so crossings give no Tc: "
     "a ferromagnet in a uniform field has no transition."
 )
+RANDOM_FIELD = (
+    "No Tc: with disorder and a field, the Binder cumulants cross far from it, so it takes the "
+    "connected correlation length. A periodic lattice with 32 `realisations` or more has that."
+)
 FIELD_ON_THE_ORDER = (
     "A field acts on the order parameter that was measured, so its crossings give no Tc. "
     "There may still be a transition: see whether the specific heat has a peak that grows."

@@ -16,8 +16,9 @@ REPLICAS = 4
 # Each two in a row take all four replicas.
 PAIRS = (0, 1), (2, 3), (0, 2), (1, 3), (0, 3), (1, 2)
 
-# `order` is |q| or the absolute order parameter, and `mode` its longest Fourier mode. Each
-# `_energy` is the joint cumulant with the energy, which gives the derivative by beta.
+# `order` is |q| or the absolute order parameter, and `mode` its longest Fourier mode. That
+# is connected in a field, and `connected_order_2` is then the same at k = 0. Each `_energy` is the
+# joint cumulant with the energy, which gives the derivative by beta (not of a glass in a field).
 _COMMON = (
     *("energy", "energy_variance", "energy_variance_energy"),
     *("magnetization", "magnetization_variance"),
@@ -32,7 +33,8 @@ def moment_names(paired: bool) -> tuple[str, ...]:
     """In the order of the sums."""
     if paired:
         return *_COMMON, "connected_order_2", "link_overlap"
-    return *_COMMON, "order_variance", "order_variance_energy", *GAPS
+    at_zero = "connected_order_2", "connected_order_2_energy"
+    return *_COMMON, *at_zero, "order_variance", "order_variance_energy", *GAPS
 
 
 def moments(
@@ -47,16 +49,28 @@ def moments(
     found += [_variance(d_abs), _sum(m * m) * 0.25, _sum(m * m * (m * m)) * 0.25]
     power = _sum([0 * x, *(wave * wave * per_axis for axis in waves for wave in axis)])
     of_units = np.array([d_e[a] + d_e[b] for a, b in PAIRS]) if paired else d_e
-    for values in abs(x), x * x, x * x * (x * x), power:
-        found += [_sum(values) * (1 / len(x)), _sum(values * of_units) * (1 / 3)]
-    if link_overlap is None:
-        order = _centred(abs(x))[1]
-        gaps = d_e[0] + d_e[1], order[0] + order[1], x[0] - x[1]
-        return [*found, _variance(order), _variance_with(order, d_e), *gaps]
+
+    def with_energy(values: Floats) -> list[Floats]:
+        return [_sum(values) * (1 / len(x)), _sum(values * of_units) * (1 / 3)]
+
+    def connected(values: Floats) -> Floats:
+        if paired:
+            return np.array([_connected(values), 0 * mean_e])
+        centred = _centred(values)[1]
+        return np.array([_variance(centred), _variance_with(centred, d_e)])
+
+    found += [*with_energy(abs(x)), *with_energy(x * x), *with_energy(x * x * (x * x))]
     if has_field:
-        by_axis = ((_connected(cosine) + _connected(sine)) * per_axis for cosine, sine in waves)
-        found[-2] = _sum([0 * mean_e, *by_axis])
-    return [*found, _connected(x), link_overlap]
+        each = (connected(wave) * per_axis for axis in waves for wave in axis)
+        found += list(_sum([np.zeros((2, *mean_e.shape)), *each]))
+    else:
+        found += with_energy(power)
+    if link_overlap is not None:
+        return [*found, _connected(x), link_overlap]
+    found += list(connected(x)) if has_field else with_energy(x * x)
+    order = _centred(abs(x))[1]
+    gaps = d_e[0] + d_e[1], order[0] + order[1], x[0] - x[1]
+    return [*found, _variance(order), _variance_with(order, d_e), *gaps]
 
 
 def _sum(terms: Iterable[Floats]) -> Floats:

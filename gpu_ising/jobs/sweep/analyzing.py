@@ -27,6 +27,7 @@ from gpu_ising.jobs.sweep.loading import is_batched, load, parts_of, rows_of, sc
 from gpu_ising.jobs.sweep.outdated import OUTDATED_MODE, has_outdated_mode, without_outdated
 from gpu_ising.observables.energy import ENERGY
 from gpu_ising.observables.fourier_mode import FOURIER_MODE
+from gpu_ising.observables.magnetization import SIGNED
 from gpu_ising.observables.overlap_fluctuations import OVERLAP_MODE
 from gpu_ising.storage.outputs import PathLike
 from gpu_ising.storage.sweeps.reading import reading
@@ -312,7 +313,17 @@ def _obstacle(rows: Sequence[xr.Dataset], realisations: int, least_sizes: int) -
         return reasons.UNLIKE_ORDERS
     if rows[0]["disordered"] and realisations < _LEAST_REALISATIONS:
         return f"Tc of a disordered model needs at least {_LEAST_REALISATIONS} `realisations`."
+    if rows[0]["disordered"] and any(map(_lacks_connected_length, rows)):
+        return reasons.RANDOM_FIELD
     return ""
+
+
+def _lacks_connected_length(row: xr.Dataset) -> bool:
+    """Whether it is a magnet in a field, and so one that the disorder makes random."""
+    in_field = SIGNED.response in row and bool(row[SIGNED.response].notnull().any())
+    if "field" in row.coords and "random_field" not in row["family"].item():
+        in_field &= bool(row["field"])
+    return in_field and not (FOURIER_MODE.mean in row and is_batched(row))
 
 
 def _flat(**estimates: analysis.Estimate) -> dict[str, float | None]:

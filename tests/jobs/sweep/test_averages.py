@@ -134,6 +134,34 @@ def test_averages_are_those_of_the_exact_values(case):
             )
 
 
+@pytest.mark.slow
+def test_the_length_in_a_random_field_is_the_connected_one():
+    model, temperatures = gi.lattice("square", 4, random_field="pm:1"), [2.0, 2.2, 2.4]
+    states = np.array(list(product((1, -1), repeat=16)), float)
+    (first, second), waves = model.edges().T, np.exp(0.5j * np.pi * model.positions())
+    modes, variances = states @ np.column_stack([np.ones(16), waves]), np.zeros((3, 3))
+    for draw in map(model.realisation, range(512)):
+        gains = (states[:, first] * states[:, second]).sum(axis=1) + states @ draw.fields()
+        weights = np.exp(np.outer(1 / np.array(temperatures), gains))
+        weights /= weights.sum(axis=1, keepdims=True)
+        variances += weights @ abs(modes) ** 2 - abs(weights @ modes) ** 2
+    expected = np.sqrt(variances[:, 0] / variances[:, 1:].mean(axis=1) - 1) / np.sqrt(2)
+    result = swept(model, temperatures=temperatures[::2], realisations=512, sweeps=STEPS)
+    np.testing.assert_allclose(result.correlation_length[0], expected[::2], rtol=0.01)
+    (joined,) = gi.analyze(result).reweightings.values()
+    np.testing.assert_allclose(
+        4 * joined.curves(temperatures)["xi_over_l"].value, expected, rtol=0.01
+    )
+
+
+def test_a_random_field_gets_no_tc_from_its_binder_cumulants_alone():
+    result = gi.sweep(
+        sizes=[3, 4, 5], random_field="pm:1", realisations=8, temperatures=[4], sweeps=512, seed=1
+    )
+    assert "connected correlation length" in json.loads(result.attrs["analysis"])["reason"]
+    assert "correlation_length" not in result
+
+
 def test_the_overlap_distribution_is_the_exact_one():
     found = long_run("pm").overlap_distribution.values[0, 0]
     expected = test_glass.exact(GLASS, TEMPERATURES[0], COUNT)["overlap_distribution"]
