@@ -194,6 +194,14 @@ class Graph(EdgeModel):
         return digest(f"graph {self._n_nodes}", self._edges)
 
 
+def _places_of_least(values: Reals, count: int) -> NDArray[np.intp]:
+    """In rising order, and without a sort. Of equal values, the first count as less."""
+    last = np.partition(values, count - 1)[count - 1]
+    chosen = values < last
+    chosen[np.flatnonzero(values == last)[: count - np.count_nonzero(chosen)]] = True
+    return np.flatnonzero(chosen)
+
+
 class Diluted(Graph):
     """A model with a fixed number of its sites kept at random. The spins are those of these alone.
 
@@ -207,13 +215,14 @@ class Diluted(Graph):
         edges, count = whole.edges(), round(draw.parameter * whole.n_sites)
         if not count:
             raise InputError(f"`disorder` {draw.kind} keeps none of {whole.n_sites:,} sites")
-        ranks = np.argsort(draw.factors(whole.n_sites, 0, whole.n_sites), kind="stable")
-        sites, places = np.sort(ranks[:count]), np.full(whole.n_sites, -1, np.int32)
+        sites = _places_of_least(draw.factors(whole.n_sites, 0, whole.n_sites), count)
+        places = np.full(whole.n_sites, -1, np.int32)
         places[sites] = np.arange(count)
-        kept = (places[edges] >= 0).all(axis=1)
+        ends = places.take(edges)
+        kept = np.flatnonzero(np.minimum(*ends.T) >= 0)
         fields = collapsed(whole.fields()[sites])
         labels = None if whole.labels is None else whole.labels[sites]
-        super().__init__(count, places[edges[kept]], whole.couplings()[kept], fields, labels, None)
+        super().__init__(count, ends.take(kept, 0), whole.couplings()[kept], fields, labels, None)
         vars(self).update(whole=whole, sites=read_only(sites))
         self._vacancies = draw
 
