@@ -111,8 +111,9 @@ def test_statistics_of_many_steps_follow_each_configuration(rungs, replicas, cal
         step += steps
     trips = np.reshape([seen.lstrip("c").count("ch") for seen in visits], (rungs, -1)).sum(axis=0)
     np.testing.assert_array_equal(swaps.round_trips, trips)
-    np.testing.assert_array_equal(swaps.accepted, accepted)
-    assert swaps.tried.tolist() == [(step + 1 - pair % 2) // 2 for pair in range(rungs - 1)]
+    np.testing.assert_array_equal(swaps.counters["accepted"], accepted)
+    tried = [(step + 1 - pair % 2) // 2 for pair in range(rungs - 1)]
+    assert swaps.counters["tried"].tolist() == tried
 
 
 @pytest.mark.parametrize("algorithm", ["tempering", "glauber"])
