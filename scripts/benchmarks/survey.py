@@ -59,6 +59,23 @@ COMMANDS = [
     "correlate --size 50 --temperature 2.5 --seed 1",
     "partition --size 50 --temperature 2.5 --seed 1",
     "mixing curie-weiss --size 250 --alpha 1.5",
+    "ground-state --lattice cubic --size 7 --disorder pm --seed 1",
+]
+
+# The job, its lattice with the settings, and its options: a small case and a large one of each.
+JOBS = [
+    ("sweep", ("square", 10), {}, {"temperature": 2.5}),
+    ("sweep", ("square", 1002), {}, {"temperature": 3}),
+    ("sweep", ("cubic", 4), {"disorder": "pm"}, {"temperature": 0.9, "realisations": 300}),
+    ("sweep", ("square", 90), {"disorder": "site:0.8"}, {"temperature": 2.2, "realisations": 200}),
+    ("sample", ("square", 10), {}, {"temperature": 2.5, "draws": 10}),
+    ("sample", ("square", 700), {}, {"temperature": 2.5, "draws": 50}),
+    ("correlations", ("square", 10), {}, {"temperature": 2.5}),
+    ("correlations", ("square", 300), {}, {"temperature": 2.5}),
+    ("partition", ("triangular", 9), {}, {"temperature": 3}),
+    ("partition", ("square", 14), {"disorder": "gaussian"}, {"temperature": 1}),
+    ("ground_state", ("square", 7), {"disorder": "gaussian"}, {}),
+    ("ground_state", ("cubic", 7), {"disorder": "pm"}, {}),
 ]
 
 
@@ -68,6 +85,7 @@ def survey():
     yield from ladders()
     yield from graphs()
     yield from numpy_backend()
+    yield from jobs()
     yield from commands()
 
 
@@ -180,6 +198,18 @@ def numpy_backend():
         for algorithm in "glauber", "swendsen-wang":
             own = ours(model, algorithm, "numpy", seconds=SECONDS)
             yield row(f"`numpy` {algorithm}, {model.name}", own, {})
+
+
+def jobs():
+    """CPU time. A call under a second is repeated, since the first one imports and compiles."""
+    for name, shape, settings, options in JOBS:
+        for _ in range(2):
+            model, began = gi.lattice(*shape, **settings), time.process_time()
+            getattr(gi, name)(model, **options, seed=1, backend="cpu", threads=1)
+            if (taken := time.process_time() - began) > 1:
+                break
+        given = "".join(f", {key} {value}" for key, value in (settings | options).items())
+        yield f"`gi.{name}`, {model.name}{given}", f"{taken:.2g} s", "", ""
 
 
 def commands():
