@@ -8,12 +8,11 @@ replicates of one jackknife.
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from gpu_ising.analysis.binning import Floats
 from gpu_ising.analysis.estimate import Estimate
@@ -22,6 +21,7 @@ from gpu_ising.analysis.reweighting.curves import jackknife_error
 from gpu_ising.observables.energy import ENERGY
 from gpu_ising.observables.magnetization import MAGNETIZATION
 from gpu_ising.observables.observable import Averages, Observable
+from gpu_ising.observables.overlap_fluctuations import LINK_OVERLAP
 
 TIME_BLOCKS, _REALISATION_BLOCKS = 32, 128
 # About this share of a glass's realisations pays the same for the flip of a given spin.
@@ -89,6 +89,7 @@ class DisorderSample:
     energy_scale: float
     bins: Sequence[Mapping[str, Sample]]
     lengths: NDArray[np.int64]
+    samples: float  # of all replicas of a realisation in its last bin, on average
 
     @property
     def moments(self) -> Mapping[str, Sample]:
@@ -100,19 +101,12 @@ class DisorderSample:
         order: Observable,
         side: int,
         fields: Floats,
-        samples: float,
     ) -> dict[str, tuple[Floats, Floats]]:
         """The value and error of each quantity at each rung. Ratios are of averaged moments.
 
-        `fields` holds the mean field of some realisations, or nothing if they have none. No error
-        is smaller than the shift from the events that each one's `samples` may have missed.
+        No error is smaller than the shift from unseen events; see `replicates` for `fields`.
         """
-        shifts = self._unseen(samples, order.paired, fields)
-        of = {
-            name: np.column_stack([own, own[:, 0] + shifts.get(name, 0)])
-            for name, own in self.replicates.items()
-        }
-        found = {}
+        of, found = self.replicates(fields), {}
         for observable in observables:
             for quantity in observable.estimates:
                 connected = quantity.connected and len(fields) > 0
@@ -127,18 +121,25 @@ class DisorderSample:
                 found[quantity.name] = value, np.where(np.isnan(value), np.nan, error)
         return found
 
-    @cached_property
-    def replicates(self) -> dict[str, Floats]:
-        """Of each moment, (rung, replicate)."""
-        return {name: sample.replicates() for name, sample in self.moments.items()}
+    def replicates(self, fields: ArrayLike = ()) -> dict[str, Floats]:
+        """Of each moment, (rung, replicate). The last is shifted by events that went unseen.
 
-    def _unseen(self, samples: float, is_glass: bool, fields: Floats) -> dict[str, Floats]:
+        `fields` holds the mean field of some realisations, if they have one.
+        """
+        found = {name: sample.replicates() for name, sample in self.moments.items()}
+        shifts = self._unseen({name: own[:, 0] for name, own in found.items()}, np.asarray(fields))
+        return {
+            name: np.column_stack([own, own[:, 0] + shifts.get(name, 0)])
+            for name, own in found.items()
+        }
+
+    def _unseen(self, mean: Mapping[str, Floats], fields: Floats) -> dict[str, Floats]:
         """What a few rare flips of one spin, or of all against a field, would add to the moments.
 
         They need rare random numbers, and so come to all realisations at once or to none.
         """
-        mean, sites = {name: own[:, 0] for name, own in self.replicates.items()}, self.n_sites
-        samples = max(samples, UNSEEN_EVENTS)
+        sites, is_glass = self.n_sites, LINK_OVERLAP.series in mean
+        samples = max(self.samples, UNSEEN_EVENTS)
         share = UNSEEN_EVENTS / samples * (_ALIKE_IN_A_GLASS if is_glass else 1)
         # A flip costs 4|e| on average, and none above T ln(samples N) is expected even once.
         betas = np.maximum(self.betas * self.energy_scale, 1e-300)

@@ -1,17 +1,22 @@
 """Curves of a disorder average that has moments and no histograms.
 
 Each rung gives a moment and its derivative by beta. A cubic Hermite spline is fitted to both, in
-every jackknife replicate; its breaks are far enough apart that noise does not bend it.
+every jackknife replicate; its breaks are far enough apart that noise does not bend it. Two further
+replicates hold the spline's own error, the quartic term that it lacks between two breaks.
 """
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gpu_ising.analysis.averages import DisorderSample
 from gpu_ising.analysis.binning import Floats
 from gpu_ising.analysis.reweighting.density import Flags
+
+if TYPE_CHECKING:
+    from scipy.interpolate import PPoly
 
 # In spreads of the energy. A spline's own error grows as the fourth power of its gaps.
 _NARROWEST_GAP, _WIDEST_GAP, _REACH = 0.5, 2.2, 0.25
@@ -49,25 +54,38 @@ class Spline:
         # A slope's noise is about that of its value times the spread.
         windows = 1 / np.maximum(spreads, 1 / max(betas[-1], 1e-300))
         scales = np.concatenate([weights, weights * windows])
-        solve = np.linalg.pinv(np.vstack(self._basis(betas)[:2]) * scales[:, None]) * scales
+        self._functions = _functions(self._breaks, min(len(self.betas) + 1, 3))
+        design = np.vstack(self._basis(betas)[:2])[:, : -len(self._breaks) + 1 or None]
+        solve = np.linalg.pinv(design * scales[:, None]) * scales
         self._logarithmic = {
             name for name in knots if name in _NUMBERED and (knots[name][0] > 0).all()
         }
         self._fits = {
-            name: solve @ np.vstack([np.log(v), s / v] if name in self._logarithmic else [v, s])
+            name: self._with_own_error(
+                solve @ np.vstack([np.log(v), s / v] if name in self._logarithmic else [v, s]),
+                lengths[-1],
+            )
             for name, (v, s) in knots.items()
         }
 
-    def _basis(self, beta: Floats) -> list[Floats]:
-        """Each function of the fit, its derivative and its integral, (beta, function)."""
-        from scipy.interpolate import CubicHermiteSpline, PPoly
+    def _with_own_error(self, fit: Floats, length: float) -> Floats:
+        """The cubic term's jump at either end of a piece shows the quartic term within it.
 
-        if (count := len(self._breaks)) > 1:
-            unit = np.eye(2 * count)
-            curve: PPoly = CubicHermiteSpline(self._breaks, unit[:count], unit[count:])
-        else:
-            terms = np.eye(min(len(self.betas) + 1, 3))[:, None]
-            curve = PPoly(terms, [self._breaks[0], 2 * self._breaks[0] + 1])
+        A lone piece may hold a symmetric peak, which only its curvature and its `length` show.
+        """
+        widths = np.diff(self._breaks)
+        terms = self._functions.c[:, : len(widths), : len(fit)] @ fit[:, 0]
+        jumps = np.diff(terms[1], prepend=0, append=0)
+        quartics = np.array([jumps[:-1], jumps[1:]]) / (4 * widths)
+        if len(widths) == 1:
+            quartics[1] = (terms[2] + 1.5 * widths * terms[1]) * (length / widths) ** 2 / 8
+        whole = np.pad(np.column_stack([fit, fit[:, 0], fit[:, 0]]), ((0, len(widths)), (0, 0)))
+        whole[len(fit) :, -2:] = quartics.T
+        return whole
+
+    def _basis(self, beta: Floats) -> list[Floats]:
+        """Each function, its derivative and its integral, (beta, function)."""
+        curve = self._functions
         return [one(beta) for one in (curve, curve.derivative(), curve.antiderivative())]
 
     def averages(self, beta: Floats) -> dict[str, Floats]:
@@ -108,6 +126,18 @@ def splines(parts: Sequence[tuple[DisorderSample, Flags]]) -> list[Spline]:
     ]
 
 
+def _functions(breaks: Floats, terms: int) -> "PPoly":
+    """Those of the fit, and then (x - a)^2 (x - b)^2 on each piece. One break has a polynomial."""
+    from scipy.interpolate import CubicHermiteSpline, PPoly
+
+    if (count := len(breaks)) == 1:
+        return PPoly(np.eye(terms)[:, None], [breaks[0], 2 * breaks[0] + 1])
+    unit, widths = np.eye(2 * count), np.diff(breaks)
+    cubics = np.insert(CubicHermiteSpline(breaks, unit[:count], unit[count:]).c, 0, 0, axis=0)
+    quartics = [np.diag(factor * widths**power) for power, factor in enumerate((1, -2, 1, 0, 0))]
+    return PPoly(np.concatenate([cubics, quartics], axis=-1), breaks)
+
+
 def _gaps(betas: Floats, rates: Floats) -> Floats:
     """The steps in beta, times the rates at which the curves change."""
     steps, floor = np.diff(betas), _LEAST_RATE / np.maximum(betas[1:], 1e-300)
@@ -116,7 +146,7 @@ def _gaps(betas: Floats, rates: Floats) -> Floats:
 
 def _knots(ensemble: DisorderSample, used: Flags) -> dict[str, Floats]:
     """Of the total energy, and of the other moments per spin."""
-    of, total = ensemble.replicates, ensemble.n_sites * ensemble.energy_scale
+    of, total = ensemble.replicates(), ensemble.n_sites * ensemble.energy_scale
     of = of | {"energy_energy": of["energy_variance"]}
     if "connected_order_2_energy" in of:
         # Curves take xi from order_2 over the mode, so a magnet's mode is scaled to give its own.

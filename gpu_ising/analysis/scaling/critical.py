@@ -83,10 +83,16 @@ def finite_size_scaling(
         return Scaling(reason=reasons.UNLIKE_ORDERS)
     if len(sizes) < 2:
         return Scaling(reason=f"A crossing needs two sizes, and Tc needs {MIN_SIZES}.")
+    found = _scaling(sizes)
+    if given[0].averaged and found.reason and len(sizes) >= MIN_SIZES:
+        return replace(found, reason=found.reason + reasons.MORE_REALISATIONS)
+    return found
 
+
+def _scaling(sizes: dict[float, Reweighting]) -> Scaling:
     crossings, comparisons = search_crossings(sizes)
     fitted = _fitted(list(sizes))
-    advice = reasons.FIT_THE_ORDER if given[0].order_power > 1 else ""
+    advice = reasons.FIT_THE_ORDER if sizes[fitted[0]].order_power > 1 else ""
     if reason := reasons.contradiction([one for one in comparisons if one.sizes[0] in fitted]):
         return Scaling(reason=reason + advice)
     found = Scaling(crossings=tuple(crossings), bracket=reasons.bracket(comparisons))

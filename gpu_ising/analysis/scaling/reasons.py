@@ -18,6 +18,7 @@ FIELD_ON_THE_ORDER = (
     "There may still be a transition: see whether the specific heat has a peak that grows."
 )
 FIT_THE_ORDER = " If the model orders in a pattern, use sizes that all fit the period of that."
+MORE_REALISATIONS = " A disorder average gains from more `realisations`, not from more steps."
 UNLIKE_ORDERS = "The sizes have different order parameters, so they do not compare." + FIT_THE_ORDER
 
 # Corrections to scaling move the crossing of even the smallest sizes by a few percent only.

@@ -10,6 +10,8 @@ import xarray as xr
 
 import gpu_ising as gi
 from gpu_ising.analysis import averages
+from gpu_ising.analysis.reweighting.curves import jackknife_error
+from gpu_ising.analysis.reweighting.splines import Spline
 from gpu_ising.cli.repeat import repeating_run_file
 from gpu_ising.engines.realisations import engine, reference
 from gpu_ising.errors import InputError
@@ -253,7 +255,7 @@ def test_the_error_of_a_synthetic_average_covers(common):
     [
         (GLASS, 0.3, "specific_heat"),
         (small(disorder="site:0.92", field=0.5), 0.8, "specific_heat"),
-        (small(disorder="site:0.92", field=0.5), 1.0, "signed_susceptibility"),
+        (small(disorder="site:0.92", field=0.5), 1.3, "signed_susceptibility"),
     ],
 )
 def test_errors_allow_for_events_that_no_realisation_saw(model, temperature, name):
@@ -262,6 +264,32 @@ def test_errors_allow_for_events_that_no_realisation_saw(model, temperature, nam
         result = swept(model, temperatures=[temperature], sweeps=256, seed=seed)
         assert not abs(result[name] - expected).item() > 3 * result[f"{name}_error"].item()
         assert not result.tau_energy.item() > 256
+
+
+def test_the_errors_of_curves_allow_for_unseen_events_too():
+    (joined,) = gi.analyze(swept(temperatures=[0.3, 1.0], sweeps=1024)).reweightings.values()
+    _, value, error = joined.curves([0.35])["specific_heat"]
+    assert abs(value - exact(GLASS, "specific_heat", temperatures=(0.35,)).mean()) < 3 * error
+
+
+@pytest.mark.parametrize("rungs", [2, 3, 5])
+def test_a_spline_through_exact_moments_states_its_own_error(rungs):
+    def knots(beta):
+        values, slopes = 1 / np.cosh(2 * beta - 3), -2 * np.tanh(2 * beta - 3)
+        return np.repeat(np.array([values, values * slopes])[..., None], 100, axis=-1)
+
+    betas, between = np.linspace(1, 2, rungs), np.linspace(1, 2, 41)
+    named = dict.fromkeys(("energy", "energy_variance", "order_2"), knots(betas))
+    found = Spline(betas, np.ones(rungs), named).averages(between)["energy"]
+    miss, error = abs(found[:, 0] - knots(between)[0, :, 0]), jackknife_error(found)
+    assert miss.max() > 1e-4
+    assert (miss < 3 * error + 1e-12).all()
+    assert error.max() < 5 * miss.max()
+
+
+def test_an_average_without_a_tc_asks_for_realisations():
+    result = swept(None, sizes=[3, 4, 5], disorder="pm", temperatures=[1.5, 2], sweeps=256)
+    assert "more `realisations`" in gi.analyze(result).scaling.reason
 
 
 def test_a_model_with_five_competing_starts_runs_in_batches():

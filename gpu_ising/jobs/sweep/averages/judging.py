@@ -15,7 +15,7 @@ from gpu_ising.analysis.averages import DisorderSample, Sample
 from gpu_ising.analysis.glass import overlap_densities
 from gpu_ising.analysis.moments import Moments
 from gpu_ising.engines.engine import Floats
-from gpu_ising.engines.realisations.engine import cell_shift, measuring_interval
+from gpu_ising.engines.realisations.engine import cell_shift
 from gpu_ising.engines.realisations.moments import GAPS, REPLICAS
 from gpu_ising.jobs.sweep.averages.records import Record, ensemble_of, joined, round_trips
 from gpu_ising.jobs.sweep.averages.schedule import few, needed_trips
@@ -174,9 +174,8 @@ class Judgement:
     def _assessments(self) -> list[Assessment]:
         ensemble, model = self._ensemble, self._model
         samples = REPLICAS * float(ensemble.lengths[0].mean())
-        measured = samples / measuring_interval(self._order.paired)
         estimates = ensemble.estimates(
-            self._observables, self._order, model.size, self._mean_fields(), measured
+            self._observables, self._order, model.size, self._mean_fields()
         )
         with np.errstate(invalid="ignore"):
             times = {

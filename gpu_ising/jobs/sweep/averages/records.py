@@ -11,7 +11,7 @@ import numpy as np
 from gpu_ising.analysis.averages import TIME_BLOCKS, DisorderSample, Sample, shared_noise
 from gpu_ising.engines.engine import Floats, Integers
 from gpu_ising.engines.realisations.engine import State, measuring_interval
-from gpu_ising.engines.realisations.moments import moment_names
+from gpu_ising.engines.realisations.moments import REPLICAS, moment_names
 
 # A record is an engine's `State`, and these arrays. Over the realisations:
 #   steps        that each has made
@@ -78,6 +78,6 @@ def ensemble_of(records: Sequence[Record]) -> DisorderSample:
         named = zip(TRACKED if place else names, values, strict=True)
         bins.append({name: Sample(one, shared[..., names.index(name)]) for name, one in named})
     lengths = -np.diff(np.column_stack([joined(records, "steps"), np.maximum(starts, 0)])).T
-    return DisorderSample(
-        first["betas"], int(first["n_sites"]), float(first["energy_scale"]), bins, lengths
-    )
+    samples = REPLICAS * float(lengths[0].mean()) / measuring_interval(is_paired(first))
+    sites, scale = int(first["n_sites"]), float(first["energy_scale"])
+    return DisorderSample(first["betas"], sites, scale, bins, lengths, samples)
