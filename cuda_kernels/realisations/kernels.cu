@@ -57,8 +57,8 @@ KERNEL realisations_step(Plan plan, u64 step, u32 sweeps, u32 seed_bound, u32 me
     u32 number = block % plan.rungs, partner = (number + step) % 2 ? number - 1 : number + 1;
     if (partner >= plan.rungs) partner = number;
     // A bundle's disorder: its couplings, its sites' planes, and the two of its strata.
-    u64 of_sites = u64(plan.rows) * GROUP * COUPLING_PLANES * BUNDLE;
-    u64 of_strata = of_sites + (DIGITS ? u64(plan.sites) * SITE_PLANES * BUNDLE : 0);
+    u64 of_sites = plane_words(plan.rows, GROUP * COUPLING_PLANES);
+    u64 of_strata = of_sites + (DIGITS ? plane_words(plan.sites, SITE_PLANES) : 0);
     KEEP_ROLLED
     for (u32 word = 0; word < BUNDLE; word += LANES) {
         auto walkers = [&](u64 half, u32 of_rung) INLINED {

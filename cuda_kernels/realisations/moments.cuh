@@ -73,13 +73,13 @@ INLINE void add_moments(const Counts& counts, u32 bit, const u64* energies, cons
                 for (u32 lane = 0; PAIRED && lane < LANES; ++lane) ++histogram[cells[lane] * SLOTS + lane];
             }
             UNROLL
-            for (u32 k = 0; k < (AXES ? 2 : 0); ++k) {
+            for (int k = 0; k < (AXES ? 2 : 0); ++k) {
                 waves[k][unit] = as_doubles(constant(ALL_OF_WAVES + 2 * axis + k) - 2 * sums.waves[COSINE + k]) * per_wave;
                 power[unit] += waves[k][unit] * waves[k][unit] * PER_AXIS;
             }
         }
         UNROLL
-        for (u32 k = 0; k < (AXES ? 2 : 0); ++k) {
+        for (int k = 0; k < (AXES ? 2 : 0); ++k) {
             if (!plan.has_field) break;
             Centred wave([&](u32 replica) INLINED { return waves[k][replica]; });
             connected_power += (PAIRED ? connected(waves[k]) : wave.variance()) * PER_AXIS;
@@ -87,8 +87,8 @@ INLINE void add_moments(const Counts& counts, u32 bit, const u64* energies, cons
         }
     }
     UNROLL
-    for (u32 replica = 0; replica < (PAIRED ? REPLICAS : 0); ++replica)
-        m[replica] = as_doubles(2 * counts.along(0, UNITS + replica, bit).plain) * per_site - 1;
+    for (u32 replica = 0; replica < REPLICAS; ++replica)
+        if (PAIRED) m[replica] = as_doubles(2 * counts.along(0, UNITS + replica, bit).plain) * per_site - 1;
 
     Centred signed_m([&](u32 k) INLINED { return m[k]; });
     Centred abs_m([&](u32 k) INLINED { return absolute(m[k]); });

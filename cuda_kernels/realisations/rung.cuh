@@ -55,6 +55,15 @@ INLINE void poke_word(u32* at, Word word) { block_poke(at, word); }
 INLINE void or_word(u32* at, Word word) { block_or(at, word); }
 #endif
 
+// Planes are laid out as [run][plane][row in the run][word], so a row's lie at fixed distances.
+// A warp reads a run of rows at once, and a host thread reads through one row.
+constexpr u32 RUN = BUNDLE == 1 ? 32 : 1;
+
+INLINE u64 plane_words(u32 rows, u32 planes) { return u64((rows + RUN - 1) / RUN) * planes * RUN * BUNDLE; }
+INLINE Word plane_of(const u32* all, u32 row, u32 planes, u32 plane) {
+    return load(all + (u64(row / RUN) * planes * RUN + row % RUN) * BUNDLE + plane * RUN * BUNDLE);
+}
+
 // The pairs 01, 23, 02, 13, 03, 12: each two in a row take all four replicas.
 INLINE u32 first_of(u32 pair) { return 0x101020 >> 4 * pair & 3; }
 INLINE u32 second_of(u32 pair) { return first_of(pair) ^ (1 + pair / 2); }
@@ -86,15 +95,10 @@ struct Rung {
     INLINE u32 neighbour(u32 row, u32 k) const { return tables[k * plan.rows + row]; }
     INLINE u32 owner(u32 row) const { return MORE_ROWS ? tables[plan.owners + row] : row; }
 
-    // Threads of a warp take consecutive rows, and a host thread reads through one row.
     INLINE Word coupling(u32 row, u32 k, u32 plane) const {
-        if (BUNDLE == 1) return load(couplings + (plane * GROUP + k) * plan.rows + row);
-        return load(couplings + ((u64(row) * COUPLING_PLANES + plane) * GROUP + k) * BUNDLE);
+        return plane_of(couplings, row, COUPLING_PLANES * GROUP, plane * GROUP + k);
     }
-    INLINE Word of_site(u32 site, u32 plane) const {
-        if (BUNDLE == 1) return load(site_planes + plane * plan.sites + site);
-        return load(site_planes + (u64(site) * SITE_PLANES + plane) * BUNDLE);
-    }
+    INLINE Word of_site(u32 site, u32 plane) const { return plane_of(site_planes, site, SITE_PLANES, plane); }
     INLINE Word present(u32 site) const { return DIGITS ? of_site(site, PRESENT) : splat(~0u); }
     INLINE Word linked(u32 row, u32 k) const { return DIGITS ? coupling(row, k, LINKED) : splat(~0u); }
     INLINE Word size(u32 row, u32 k, int digit) const {

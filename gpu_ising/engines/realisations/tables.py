@@ -123,14 +123,9 @@ class Planes:
                 packed_words(present, words),
                 *_sliced(self._rows.loads(sizes), self.load_digits, words),
             ]
-        couplings, sites = np.array(planes)[:, edges], np.array(of_sites, np.uint32)
-        if words > 1:
-            couplings, sites = (
-                np.moveaxis(couplings, 2, 0),
-                np.moveaxis(sites, min(sites.ndim - 1, 1), 0),
-            )
-        strata = np.array(_sliced(numbers[None], 2, words))
-        return np.concatenate([part.ravel() for part in (couplings, sites, strata)])
+        by_row = np.array(planes)[:, edges].reshape(-1, edges.shape[1], words)
+        parts = [_in_runs(np.array(own)) for own in (by_row, of_sites) if len(own)]
+        return np.concatenate([*parts, np.ravel(_sliced(numbers[None], 2, words))])
 
     def constants(self) -> Integers:
         """Those of moments.cuh, (realisation, constant)."""
@@ -144,6 +139,14 @@ class Planes:
     def _by_edge(self, own: slice) -> Integers:
         """Weights (edge, realisation), with a zero for the empty entries."""
         return np.pad(self._draws.weights[own].T, ((0, 1), (0, 0)))
+
+
+def _in_runs(planes: Words) -> Words:
+    """(plane, row, word) as `plane_of` in rung.cuh reads it."""
+    count, rows, words = planes.shape
+    run = 32 if words == 1 else 1
+    padded = np.pad(planes, ((0, 0), (0, -rows % run), (0, 0)))
+    return padded.reshape(count, -1, run * words).swapaxes(0, 1).ravel()
 
 
 def _low_zeros(number: int) -> int:

@@ -37,6 +37,7 @@ CASES = {
         True,
     ),
     "hub": (gi.graph(STAR, disorder="pm"), True, True),
+    "fcc": (gi.lattice("fcc", 2, disorder="gaussian"), True, False),
     "complete": (gi.lattice("complete", 19, disorder="gaussian"), True, False),
 }
 QUICK = list(CASES)[:2]
