@@ -129,7 +129,7 @@ def _scaling(sizes: dict[float, Reweighting]) -> Scaling:
             reason=f"{where}, but the sizes fit no one Tc and nu; they are too small or too alike, "
             "the runs are too short, or this order parameter has no continuous transition.",
         )
-    if given[0].averaged:
+    if sizes[fitted[0]].averaged:
         estimates = _covering(estimates, crossings)
     notes += _remarks(used, estimates["nu"])
     return replace(found, estimates=estimates, sizes=tuple(used), notes=tuple(notes))
