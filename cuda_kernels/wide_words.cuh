@@ -16,8 +16,9 @@ typedef double Doubles __attribute__((vector_size(8 * LANES)));
 
 INLINE Longs bits_of(Doubles value) { return (Longs)value; }
 INLINE Flags i32_of(Longs value) { return __builtin_convertvector(value, Flags); }
-INLINE Doubles as_doubles(Flags value) { return __builtin_convertvector(value, Doubles); }
 INLINE Doubles as_doubles(Longs value) { return __builtin_convertvector(value, Doubles); }
+// GCC 12 cannot build the direct conversion without optimising.
+INLINE Doubles as_doubles(Flags value) { return as_doubles(__builtin_convertvector(value, Longs)); }
 INLINE Longs widened(Word word) { return __builtin_convertvector(word, Longs); }
 INLINE Longs rounded_down(Doubles positive) { return __builtin_convertvector(positive, Longs); }
 

@@ -19,8 +19,9 @@ template <int WIDTH, u32 KINDS, class Add> INLINE void count_rows(const Rung& ru
         Word total[WIDTH] = {};
         u32 part = task / KINDS, rows = rung.plan.counted_rows;
         u32 first = LANES == 1 ? part : part * PART_ROWS, stride = LANES == 1 ? parts : 1;
+        u32 end = lesser(rows, first + PART_ROWS * stride);
         KEEP_ROLLED
-        for (u32 row = first; row < lesser(rows, first + PART_ROWS * stride); row += stride) add(total, row, task % KINDS);
+        for (u32 row = first; row < end; row += stride) add(total, row, task % KINDS);
         store_digits(at + task * WIDTH * LANES, total);
     }
 }

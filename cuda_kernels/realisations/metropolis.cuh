@@ -64,8 +64,9 @@ INLINE void sweep(const Rung& rung, u32 substep) {
             Acceptance acceptance[REPLICAS];
             UNROLL
             for (u32 replica = 0; replica < REPLICAS; ++replica) acceptance[replica].draw(rung, random.word[replica]);
+            u32 lanes = lesser(LANES, end - first);
             KEEP_ROLLED
-            for (u32 lane = 0; lane < lesser(LANES, end - first); ++lane) {
+            for (u32 lane = 0; lane < lanes; ++lane) {
                 Word spins[REPLICAS];
                 UNROLL
                 for (u32 replica = 0; replica < REPLICAS; ++replica) {
