@@ -36,14 +36,14 @@ def needs(
     disk = {name: resources.disk_bytes(plan, counts) for name, counts in steps.items()}
     used = sorted(set(backends), key=lambda backend: BACKENDS.index(backend.name))
     free = " and ".join(format_bytes(backend.free_memory()) for backend in used)
-    stored = format_bytes(disk["expected"])
+    stored, most = (format_bytes(disk[name]) for name in ("expected", "most"))
     lines = {
         "points": f"{'about ' if plan.search else ''}{plan.n_points}, "
         f"with {plan.settings.replicas} replicas each",
         "backend": f"{resources.what_runs_where(plan, names)}, with {free} free",
         "time": f"{found.left}{' more' if found.made else ''}",
         "memory": f"{format_bytes(memory)} for the chains",
-        "disk": f"{stored} to {format_bytes(disk['most'])}" if found.doubt else f"about {stored}",
+        "disk": f"{stored} to {most}" if found.doubt and stored != most else f"about {stored}",
     }
     remarks = [found.doubt] if found.doubt else []
     if placement.scheduler is not None:

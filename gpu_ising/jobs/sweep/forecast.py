@@ -13,6 +13,7 @@ from gpu_ising.analysis.scaling.critical import MIN_SIZES
 from gpu_ising.backends import Backend, select_backend
 from gpu_ising.backends.limits import usable_cores
 from gpu_ising.jobs.sweep import miniature, mixes
+from gpu_ising.jobs.sweep.averages.costs import packing_seconds
 from gpu_ising.jobs.sweep.averages.schedule import Schedule
 from gpu_ising.jobs.sweep.courses import (
     COLUMNS,
@@ -266,7 +267,13 @@ def _of_batches(plan: Plan, index: int, groups: Sequence[ChainGroup], pool: Pool
     made = sum(group.count * group.steps for group in groups) / plan.settings.realisations
     steps = np.full(COLUMNS, max(made, schedule.goal(0)), np.float64)
     steps[[MADE, MOST]] = made, max(made, schedule.last)
-    return step * steps
+    if groups and not plan.search and all(group.finished for group in groups):
+        steps[:] = made
+    # Each round after the first doubles the run.
+    firsts = steps / schedule.goal(0)
+    rounds = np.minimum(firsts, 1) + np.log2(np.maximum(firsts, 1))
+    packing = packing_seconds(plan.models[index], plan.settings.realisations)
+    return np.asarray(step * steps + packing * rounds)
 
 
 def _on_backend(

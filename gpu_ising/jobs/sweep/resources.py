@@ -79,7 +79,8 @@ def room(plan: Plan, pools: Pools) -> tuple[list[Backend], int]:
         if plan.specs[index].batched:
             rungs, batches = _rungs(plan, index), -(-plan.settings.realisations // BATCH)
             at_once = min(batches, costs.batches_at_once(model, rungs))
-            memory = max(memory, at_once * costs.memory_bytes(model, rungs))
+            judging = costs.judging_bytes(rungs, plan.settings.realisations)
+            memory = max(memory, at_once * costs.memory_bytes(model, rungs), judging)
         else:
             memory = max(memory, memory_needed(model, method, backend, chains, bulk=True))
         backends.append(backend)

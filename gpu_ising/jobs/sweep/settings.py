@@ -12,7 +12,8 @@ from gpu_ising.jobs.defaults import MAX_SWEEPS, REPLICAS
 # Enough to find a transition. From here on their spread outweighs the thermal noise of short runs,
 # and they run in batches where they can.
 FEW_REALISATIONS = 32
-_MOST = {"replicas": 2**16, "realisations": 10**5}
+MOST_REALISATIONS = 10**5
+_MOST = {"replicas": 2**16, "realisations": MOST_REALISATIONS}
 
 
 @dataclass(frozen=True)

@@ -331,6 +331,7 @@ def test_a_precision_that_the_disorder_prevents_asks_for_realisations_not_steps(
     assert "raise `realisations` to about" in result.message.item()
     assert result.converged.item()
     assert result.steps.item() <= 1024
+    assert "even 100,000" in swept(temperatures=[1.0], precision=1e-9).message.item()
 
 
 def assert_same(result, expected):
@@ -429,3 +430,16 @@ def test_a_dry_run_counts_no_series():
     needs = swept(gi.lattice("cubic", 8, disorder="pm"), realisations=4096, dry_run=True).attrs
     assert needs["disk_bytes"]["most"] < 2e8
     assert 0 < needs["seconds"]["least"] < needs["seconds"]["most"]
+
+
+def test_a_dry_run_counts_what_many_realisations_take_on_the_host():
+    needs = swept(realisations=100_000, sweeps=8, dry_run=True).attrs
+    assert needs["seconds"]["expected"] > 1
+    assert needs["memory_bytes"] > 5e8
+
+
+def test_a_dry_run_leaves_no_time_to_batches_that_have_finished(tmp_path):
+    swept(out=tmp_path / "run.nc", temperatures=[2.0])
+    again = {"out": tmp_path / "run.nc", "dry_run": True}
+    assert swept(temperatures=[2.0], **again).attrs["seconds"]["most"] == 0
+    assert swept(temperatures=[2.0, 3.0], **again).attrs["seconds"]["most"] > 0

@@ -18,6 +18,8 @@ from gpu_ising.storage.sweeps.chain_groups import BATCH
 # of one size, what each binary digit of the sizes adds, and each cluster move.
 _UPDATE, _DIGIT, _CLUSTER_MOVES = 0.008, 0.009, {HOUDAYER: 0.1, CLUSTERS: 0.8}
 _GAIN_OF_AN_H100, _LAUNCH = 40, 40_000
+# To draw a realisation, pack it and store it again: in all, and for each site and edge.
+_PACKING, _PACKING_EACH = 90_000, 100
 _MOST_BYTES_AT_ONCE = 2**28
 # A realisation's sums, histogram and share of the blocks of time, at one rung.
 _BYTES_OF_MOMENTS = 640
@@ -38,6 +40,17 @@ def step_load(model: Model, method: Method, rungs: int, realisations: int) -> Lo
     return Load(
         each * batches * BATCH, batches * rungs, each * realisations / _GAIN_OF_AN_H100, _LAUNCH
     )
+
+
+def packing_seconds(model: Model, realisations: int) -> float:
+    """What a round takes on the host, beside its steps."""
+    whole = whole_of(model)
+    return realisations * (_PACKING + _PACKING_EACH * (whole.n_sites + whole.n_edges)) / 1e9
+
+
+def judging_bytes(rungs: int, realisations: int) -> int:
+    """An average is judged on the moments of all its realisations, and a copy of them."""
+    return 2 * realisations * rungs * _BYTES_OF_MOMENTS
 
 
 def memory_bytes(model: Model, rungs: int) -> int:

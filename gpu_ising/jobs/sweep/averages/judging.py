@@ -19,7 +19,7 @@ from gpu_ising.engines.realisations.engine import cell_shift
 from gpu_ising.engines.realisations.moments import GAPS, REPLICAS
 from gpu_ising.jobs.sweep.averages.records import Record, ensemble_of, joined, round_trips
 from gpu_ising.jobs.sweep.averages.schedule import few, needed_trips
-from gpu_ising.jobs.sweep.settings import FEW_REALISATIONS, Settings
+from gpu_ising.jobs.sweep.settings import FEW_REALISATIONS, MOST_REALISATIONS, Settings
 from gpu_ising.jobs.sweep.stopping import NO_LADDER, advice
 from gpu_ising.models import Model
 from gpu_ising.observables import of_series, order_parameter
@@ -153,8 +153,10 @@ class Judgement:
         is_thermal, relative, name = max(misses)
         message = f"the {_WORDS[name]} has a relative error of {relative:.2g}, not {goal:g}"
         needed = float(f"{ensemble.lengths.shape[1] * (relative / goal) ** 2:.2g}")
-        cure = (
-            f"; that is the spread of the disorder, so raise `realisations` to about {needed:,.0f}"
+        cure = "; that is the spread of the disorder, " + (
+            f"so raise `realisations` to about {needed:,.0f}"
+            if needed <= MOST_REALISATIONS
+            else f"and even {MOST_REALISATIONS:,} `realisations` would leave more"
         )
         return (message, True) if is_thermal else (message + cure, False)
 
