@@ -8,7 +8,6 @@ replicates of one jackknife.
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gpu_ising.analysis.binning import Floats
 from gpu_ising.analysis.estimate import Estimate
-from gpu_ising.analysis.rare_events import UNSEEN_EVENTS
+from gpu_ising.analysis.rare_events import UNSEEN_EVENTS, Excitation
 from gpu_ising.analysis.reweighting.curves import jackknife_error
 from gpu_ising.observables.energy import ENERGY
 from gpu_ising.observables.magnetization import MAGNETIZATION
@@ -101,12 +100,13 @@ class DisorderSample:
         order: Observable,
         side: int,
         fields: Floats,
+        domains: Sequence[Excitation],
     ) -> dict[str, tuple[Floats, Floats]]:
         """The value and error of each quantity at each rung. Ratios are of averaged moments.
 
-        No error is smaller than the shift from unseen events; see `replicates` for `fields`.
+        No error is smaller than the shift from unseen events; see `replicates`.
         """
-        of, found = self.replicates(fields), {}
+        of, found = self.replicates(fields, domains), {}
         for observable in observables:
             for quantity in observable.estimates:
                 connected = quantity.connected and len(fields) > 0
@@ -121,20 +121,26 @@ class DisorderSample:
                 found[quantity.name] = value, np.where(np.isnan(value), np.nan, error)
         return found
 
-    def replicates(self, fields: ArrayLike = ()) -> dict[str, Floats]:
+    def replicates(
+        self, fields: ArrayLike = (), domains: Sequence[Excitation] = (Excitation(0),)
+    ) -> dict[str, Floats]:
         """Of each moment, (rung, replicate). The last is shifted by events that went unseen.
 
-        `fields` holds the mean field of some realisations, if they have one.
+        `fields` holds the mean field of some realisations, if they have one. `domains` has,
+        for each rung, the reversal of many spins that they all may have missed.
         """
         found = {name: sample.replicates() for name, sample in self.moments.items()}
-        shifts = self._unseen({name: own[:, 0] for name, own in found.items()}, np.asarray(fields))
+        means = {name: own[:, 0] for name, own in found.items()}
+        shifts = self._unseen(means, np.asarray(fields), np.array(domains).T)
         return {
             name: np.column_stack([own, own[:, 0] + shifts.get(name, 0)])
             for name, own in found.items()
         }
 
-    def _unseen(self, mean: Mapping[str, Floats], fields: Floats) -> dict[str, Floats]:
-        """What a few rare flips of one spin, or of all against a field, would add to the moments.
+    def _unseen(
+        self, mean: Mapping[str, Floats], fields: Floats, domains: Floats
+    ) -> dict[str, Floats]:
+        """What a few rare flips would add to the moments: of one spin, of a domain, or of all.
 
         They need rare random numbers, and so come to all realisations at once or to none.
         """
@@ -144,15 +150,22 @@ class DisorderSample:
         # A flip costs 4|e| on average, and none above T ln(samples N) is expected even once.
         betas = np.maximum(self.betas * self.energy_scale, 1e-300)
         cost = np.minimum(4 * abs(mean["energy"]), math.log(samples * sites) / betas) / sites
-        jump = 2 / sites
-        shifts = {"energy": cost, "energy_variance": cost * cost, "link_overlap": 2 * jump}
-        for name in "magnetization", "abs_magnetization", "order":
-            shifts |= {name: jump, f"{name}_variance": jump * jump}
-        shifts |= dict.fromkeys(("mode", "connected_order_2"), jump * jump)
-        for name, power in product(("magnetization", "order"), (2, 4)):
-            size = np.sqrt(mean[f"{name}_2"])
-            shifts[f"{name}_{power}"] = (size - jump) ** power - size**power
-        found = {name: share * np.asarray(shift) for name, shift in shifts.items()}
+        found = {"energy": share * cost, "energy_variance": share * cost * cost}
+        for name in "mode", "connected_order_2", "link_overlap":
+            found[name] = np.full(len(betas), share * (2 / sites) ** 2)
+        for name, absolute in ("magnetization", "abs_magnetization"), ("order", "order"):
+            # A domain counts as far as it is ordered.
+            size, probability = np.sqrt(mean[f"{name}_2"]), np.minimum(domains[1], share)
+            turned = size * np.minimum(2 * domains[0] / sites, 1)
+            is_worse = probability * turned**2 > share * (2 / sites) ** 2
+            weight, jump = (
+                np.where(is_worse, probability, share),
+                np.where(is_worse, turned, 2 / sites),
+            )
+            for own in name, absolute:
+                found |= {own: weight * jump, f"{own}_variance": weight * jump * jump}
+            for power in 2, 4:
+                found[f"{name}_{power}"] = weight * ((size - jump) ** power - size**power)
         if len(fields):
             size = abs(mean["magnetization"])
             costs = 2 * sites * np.outer(abs(fields), self.betas * size)

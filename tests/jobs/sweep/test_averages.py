@@ -266,6 +266,21 @@ def test_errors_allow_for_events_that_no_realisation_saw(model, temperature, nam
         assert not result.tau_energy.item() > 256
 
 
+@pytest.mark.slow
+def test_errors_allow_for_the_turning_of_a_block_that_all_realisations_have():
+    def two_rings(size, rng):
+        ends = product((0, size), range(size), (1, 2, 3))
+        bonds = [(at + k, at + (k + d) % size, rng.choice([1, 1.25])) for at, k, d in ends]
+        return gi.graph([*bonds, (0, size, 2.0)])
+
+    temperatures = np.array([0.45, 0.55])
+    apart = 1 / (1 + np.exp(4 / temperatures))
+    for seed in range(6):
+        result = swept(two_rings, sizes=[40], temperatures=temperatures, seed=seed)
+        miss = result.susceptibility - 80 / temperatures * apart * (1 - apart)
+        assert (abs(miss) < 3 * result.susceptibility_error).all()
+
+
 def test_the_errors_of_curves_allow_for_unseen_events_too():
     (joined,) = gi.analyze(swept(temperatures=[0.3, 1.0], sweeps=1024)).reweightings.values()
     _, value, error = joined.curves([0.35])["specific_heat"]

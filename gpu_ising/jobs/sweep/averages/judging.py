@@ -14,6 +14,7 @@ from gpu_ising.analysis import Assessment, Estimate
 from gpu_ising.analysis.averages import DisorderSample, Sample
 from gpu_ising.analysis.glass import overlap_densities
 from gpu_ising.analysis.moments import Moments
+from gpu_ising.analysis.rare_events import SMALL_SET, Excitation
 from gpu_ising.engines.engine import Floats
 from gpu_ising.engines.realisations.engine import cell_shift
 from gpu_ising.engines.realisations.moments import GAPS, REPLICAS
@@ -25,6 +26,7 @@ from gpu_ising.models import Model
 from gpu_ising.observables import of_series, order_parameter
 from gpu_ising.observables.magnetization import MAGNETIZATION
 from gpu_ising.samplers import SamplerSpec
+from gpu_ising.samplers.excitations import rare_domains, rare_excitations
 from gpu_ising.storage.sweeps.chain_groups import Outcome
 
 Flags = NDArray[np.bool_]
@@ -39,6 +41,7 @@ _SLOW = 0.5
 # Without a `precision`, thermal noise may outweigh the realisations' spread below these relative
 # errors. That of an energy near zero is taken of the strongest coupling.
 _FINE_ENOUGH = {"energy": 0.002, "order_2": 0.005}
+_DRAWS = 3
 _WORDS = {"energy": "energy", "order": "order parameter", "order_2": "order parameter's square"}
 
 
@@ -177,7 +180,7 @@ class Judgement:
         ensemble, model = self._ensemble, self._model
         samples = REPLICAS * float(ensemble.lengths[0].mean())
         estimates = ensemble.estimates(
-            self._observables, self._order, model.size, self._mean_fields()
+            self._observables, self._order, model.size, self._mean_fields(), self._shared_domains()
         )
         with np.errstate(invalid="ignore"):
             times = {
@@ -209,6 +212,25 @@ class Judgement:
         model = self._model
         count = FEW_REALISATIONS if model.uniform_field is None else int(model.has_field)
         return np.array([model.realisation(number).fields().mean() for number in range(count)])
+
+    def _shared_domains(self) -> list[Excitation]:
+        """At each rung, the worst domain of the mildest of a few draws: all have one like it."""
+        samples, is_small = round(self._ensemble.samples), self._model.n_sites <= SMALL_SET
+        draws = [] if self._order.paired else list(map(self._model.realisation, range(_DRAWS)))
+
+        def harm(one: Excitation) -> float:
+            return one.share(samples) * one.spins**2
+
+        def worst(draw: Model, beta: float) -> Excitation:
+            every = *rare_excitations(draw, beta), *rare_domains(draw, beta)
+            # Droplets that frustration alone makes cheap differ from draw to draw.
+            known = [one for one in every if one.probability < 1 or is_small]
+            return max(known, key=harm, default=Excitation(0))
+
+        return [
+            min((worst(draw, beta) for draw in draws), key=harm, default=Excitation(0))
+            for beta in self._ensemble.betas.tolist()
+        ]
 
     def _swap_rates(self) -> Floats:
         """With the next hotter rung, which is tried at every other step."""
