@@ -29,6 +29,8 @@ def obstacle(model: Model, spec: SamplerSpec, settings: Settings) -> str:
     # A model may have been given a replica for each start, but batches have starts of their own.
     if not (1 < settings.replicas <= MOST_STARTS):
         return f"batches run {REPLICAS} `replicas`"
+    if settings.order is None:
+        return "the stored run is of a version without batches; a new file would have them"
     if spec.order is None or spec.order.name == "order":
         return "batches follow only the overlap and the plain or staggered magnetisation"
     if spec.order.name == "overlap" and not spec.method.tempering:
