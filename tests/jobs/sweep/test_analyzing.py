@@ -97,7 +97,7 @@ def test_a_glass_is_reweighted_by_its_overlap_and_finds_its_ground_states():
 
 
 def test_a_glass_without_a_ladder_is_refused_or_explained(caplog, steps_made):
-    options = {"sizes": 64, "disorder": "pm", "temperatures": 0.02, "max_sweeps": 40, "seed": 1}
+    options = {"sizes": 96, "disorder": "pm", "temperatures": 0.02, "max_sweeps": 40, "seed": 1}
     with pytest.raises(gi.InputError, match="one replica"):
         gi.sweep(**options, replicas=1)
     assert not steps_made
