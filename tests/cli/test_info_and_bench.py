@@ -72,6 +72,7 @@ def test_the_check_gives_a_chain_of_clusters_several_blocks(workstation, monkeyp
         ("packed", "BONDS", "bit-packed clusters"),
         ("packed", "SWAPS", "bit-packed tempering"),
         ("general", "GLAUBER", "general heat-bath"),
+        ("realisations", "FLIPS", "batches of realisations"),
     ],
 )
 def test_bench_catches_a_wrong_kernel(workstation, monkeypatch, file, purpose, caught_by):
@@ -85,7 +86,7 @@ def test_bench_catches_a_wrong_kernel(workstation, monkeypatch, file, purpose, c
         return build(code=code, options=options)
 
     monkeypatch.setattr(strict_cupy, "RawModule", planted)
-    kind = caught_by.split()[1]
+    kind = caught_by.split()[-1]
     trials = {name: trial for name, trial in self_check.TRIALS.items() if kind in name}
     monkeypatch.setattr(self_check, "TRIALS", trials)
     result = invoke("bench", "--size", "32")

@@ -84,7 +84,7 @@ def test_kernels_equal_the_reference_however_steps_are_cut(case, kernel_backend,
 
 
 def test_chains_that_lie_across_a_hosts_lanes_leave_the_same_trail():
-    case = gi.lattice("square", 8, disorder="gaussian"), "tempering", 22, "auto"
+    case = gi.lattice("square", 8, disorder="gaussian"), "tempering", 32, "auto"
     sampler = sweeping(*case)
     assert sampler._engine._plan.across
     np.testing.assert_equal(sampler.record(35), sweeping(*case, "numpy").record(35))

@@ -8,13 +8,11 @@ import numpy as np
 
 from gpu_ising.analysis.averages import TIME_BLOCKS
 from gpu_ising.backends import Backend, select_backend
-from gpu_ising.backends.backend import KernelBackend
 from gpu_ising.engines.engine import Floats, Indices
 from gpu_ising.engines.realisations.engine import STRATA, BatchLadder
-from gpu_ising.engines.realisations.kernels import RealisationKernels
 from gpu_ising.engines.realisations.layout import SharedLayout, whole_of
 from gpu_ising.engines.realisations.moments import moment_names
-from gpu_ising.engines.realisations.reference import RealisationReference
+from gpu_ising.engines.realisations.select import realisation_engine
 from gpu_ising.jobs.sweep.averages import records
 from gpu_ising.jobs.sweep.averages.method import CLUSTERS, HOUDAYER
 from gpu_ising.jobs.sweep.averages.records import BINS, ENGINE_STATE, OF_BINS, TRACKED, Record
@@ -79,8 +77,7 @@ class CohortStepper:
         self._halves = [
             [np.flatnonzero(own // STRATA % 2 == half) for half in (0, 1)] for own in numbers
         ]
-        kind = RealisationKernels if isinstance(backend, KernelBackend) else RealisationReference
-        self._engine = kind(
+        self._engine = realisation_engine(
             cohort.layout, np.concatenate(numbers), cohort.rungs, cohort.spec.seed, backend
         )
         self._records = list(map(unpack_chains, packed)) or self._first_records()
