@@ -79,7 +79,8 @@ EXACT_CHAINS = get_args(ExactChain)
 MonotoneChain = Literal["glauber", "random-site"]
 MONOTONE_CHAINS = get_args(MonotoneChain)
 MeasuredChain = Literal[Algorithm, "jerrum-sinclair"]
-MEASURED_CHAINS = get_args(MeasuredChain)
+# The errors of a study count on independent replicas, which Houdayer's moves join.
+MEASURED_CHAINS = tuple(name for name in get_args(MeasuredChain) if name != "houdayer")
 MixingObservable = Literal["slowest", "energy", "order", "abs-order"]
 MIXING_OBSERVABLES = get_args(MixingObservable)
 

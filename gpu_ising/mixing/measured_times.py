@@ -23,6 +23,7 @@ from gpu_ising.models.values import finite_number
 from gpu_ising.names import (
     MEASURED_CHAINS,
     MIXING_OBSERVABLES,
+    Algorithm,
     BackendName,
     MeasuredChain,
     MixingObservable,
@@ -135,7 +136,9 @@ class _TimedChains:
         if algorithm == "jerrum-sinclair":
             self._chains = JerrumSinclair(case.model, beta=case.beta, **shared)
         else:
-            self._chains = Sampler(case.model, beta=case.beta, algorithm=algorithm, **shared)
+            unpaired = choose_method(case.model, algorithm).tempering and algorithm == "auto"
+            name: Algorithm = "tempering" if unpaired else algorithm
+            self._chains = Sampler(case.model, beta=case.beta, algorithm=name, **shared)
         self._signed = settings.observable in ("order", "slowest")
         self._symmetric = not case.model.has_field
         self._clock = time.perf_counter if settings.backend.name == "cuda" else time.process_time

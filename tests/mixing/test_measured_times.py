@@ -122,3 +122,8 @@ def test_glauber_has_the_known_exponent_in_two_dimensions():
     (fit,) = gi.mixing.autocorrelation(models, precision=0.04, max_sweeps=10**7, seed=1).fits
     print(fit)
     assert abs(fit["z"] - 2.1665) < min(3 * fit["z_error"], 0.1)
+
+
+def test_no_study_joins_its_replicas():
+    with pytest.raises(gi.InputError, match="houdayer"):
+        gi.mixing.autocorrelation(gi.lattice("square", 4, disorder="pm"), 2, algorithm="houdayer")

@@ -45,7 +45,7 @@ def needs(
         "memory": f"{format_bytes(memory)} for the chains",
         "disk": f"{stored} to {most}" if found.doubt and stored != most else f"about {stored}",
     }
-    remarks = [found.doubt] if found.doubt else []
+    remarks = [*plan.why_not_batched(), *filter(None, [found.doubt])]
     if placement.scheduler is not None:
         workers = counted(placement.workers or 1, "worker")
         remarks.append(f"The time is that on {workers} like this machine; see `workers`.")

@@ -12,7 +12,6 @@ from gpu_ising.backends import joined_names
 from gpu_ising.errors import IsingError
 from gpu_ising.jobs.sweep import dry_run, loading, resources, stored
 from gpu_ising.jobs.sweep.analyzing import with_analysis
-from gpu_ising.jobs.sweep.averages import method as batches
 from gpu_ising.jobs.sweep.averages.tasks import cohorts_left
 from gpu_ising.jobs.sweep.continuing import carried_over
 from gpu_ising.jobs.sweep.description import describe
@@ -92,10 +91,8 @@ class SweepJob(Job):
         misfits = (f"{one.name} {s.order.misfit}" for one, s in pairs if s.order and s.order.misfit)
         for misfit in dict.fromkeys(misfits):
             _log.warning("%s, so it is treated as a glass", misfit)
-        for model, spec in zip(plan.models, plan.specs, strict=True):
-            if batches.is_wanted(plan.settings) and not spec.batched:
-                reason = batches.obstacle(model, spec, plan.settings)
-                runner.say(f"The realisations of {model.name} run one at a time: {reason}.")
+        for line in plan.why_not_batched():
+            runner.say(line)
         while checkpoint := self.advance(plan, runner):
             if not plan.search or plan.choices["done"]:
                 return self._finish(checkpoint, runner)

@@ -109,6 +109,15 @@ class Plan:
         """What a step of each model is."""
         return tuple(spec.method for spec in self.specs_run)
 
+    def why_not_batched(self) -> list[str]:
+        """A sentence for each model whose many realisations run one at a time, unasked."""
+        return [
+            f"The realisations of {model.name} run one at a time: "
+            f"{batches.obstacle(model, spec, self.settings)}."
+            for model, spec in zip(self.models, self.specs, strict=True)
+            if batches.is_wanted(self.settings) and not spec.batched
+        ]
+
     @property
     def n_points(self) -> int:
         """The number of cells of the result that are run."""

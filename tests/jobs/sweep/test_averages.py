@@ -431,6 +431,8 @@ def test_draws_that_cannot_share_words_run_one_at_a_time_and_say_why():
     result = swept(ring_with_a_chord, sizes=[8], temperatures=[3], sweeps=8, progress=lines.append)
     assert "batched" not in json.loads(result.attrs["settings"])["models"][0]
     assert any("one at a time: their sites or edges differ" in line for line in lines)
+    needs = swept(ring_with_a_chord, sizes=[8], temperatures=[3], sweeps=8, dry_run=True)
+    assert "one at a time" in needs.attrs["summary"]
 
 
 def test_a_late_draw_that_does_not_fit_is_refused():
