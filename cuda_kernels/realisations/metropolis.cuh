@@ -54,28 +54,34 @@ struct Acceptance {
 
 #endif
 
+// A site's replicas share the loads of its couplings. Where those would not fit in registers, a GPU
+// gives each replica a thread, and the four threads share them.
+constexpr u32 SITE_THREADS = BUNDLE == 1 && DIGITS > 2 ? REPLICAS : 1, OWN_REPLICAS = REPLICAS / SITE_THREADS;
+
 INLINE void sweep(const Rung& rung, u32 substep) {
     Stream stream = rung.stream(PURPOSE_GLAUBER, substep);
     const u32* starts = rung.tables + rung.plan.colour_starts;
+    u32 own = threadIdx.x % SITE_THREADS, stride = blockDim.x / SITE_THREADS * LANES;
     for (u32 colour = 0; colour < rung.plan.colours; ++colour) {
         u32 end = starts[colour + 1];
-        for (u32 first = starts[colour] + threadIdx.x * LANES; first < end; first += blockDim.x * LANES) {
+        for (u32 first = starts[colour] + threadIdx.x / SITE_THREADS * LANES; first < end; first += stride) {
             Random<Word> random = stream.draw(count_from(first));
-            Acceptance acceptance[REPLICAS];
             UNROLL
-            for (u32 replica = 0; replica < REPLICAS; ++replica) acceptance[replica].draw(rung, random.word[replica]);
+            for (u32 other = 1; other < SITE_THREADS; ++other)
+                if (other == own) random.word[0] = random.word[other];
+            Acceptance acceptance[OWN_REPLICAS];
+            UNROLL
+            for (u32 k = 0; k < OWN_REPLICAS; ++k) acceptance[k].draw(rung, random.word[k]);
             u32 lanes = lesser(LANES, end - first);
             KEEP_ROLLED
             for (u32 lane = 0; lane < lanes; ++lane) {
-                Word spins[REPLICAS];
+                Word spins[OWN_REPLICAS];
+                u32 site = first + lane;
                 UNROLL
-                for (u32 replica = 0; replica < REPLICAS; ++replica) {
-                    u32 site = first + lane;
-                    spins[replica] = rung.spin(site, replica) ^ acceptance[replica].flips(rung, site, replica, lane);
-                    if (DIGITS > 2) forget_memory();
-                }
+                for (u32 k = 0; k < OWN_REPLICAS; ++k)
+                    spins[k] = rung.spin(site, own + k) ^ acceptance[k].flips(rung, site, own + k, lane);
                 UNROLL
-                for (u32 replica = 0; replica < REPLICAS; ++replica) store(rung.spin_at(first + lane, replica), spins[replica]);
+                for (u32 k = 0; k < OWN_REPLICAS; ++k) store(rung.spin_at(site, own + k), spins[k]);
             }
         }
         __syncthreads();
