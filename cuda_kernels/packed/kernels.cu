@@ -13,7 +13,7 @@ KERNEL torus_randomise(Torus torus, u32 parts, u32* spins, const u32* keys, cons
 }
 
 // In these variants, heat-bath would spill from 128 registers.
-#if HAS_FIELD || COUPLING_SIGN == 0 || (DIMENSION == 3 && (COUPLING_SIGN < 0 || FLAT || WRAPPING)) || \
+#if HAS_FIELD || COUPLING_SIGN == 0 || (DIMENSION == 3 && (FLAT || (COUPLING_SIGN < 0 && WRAPPING))) || \
     __CUDA_ARCH__ != 900
 #define GLAUBER_KERNEL LARGE_KERNEL
 #else

@@ -27,7 +27,8 @@ template <class Chain, class Lattice> struct StepTeam : Team {
 
     // Shares out task(chain, k, gate) for k below `count` and each part of each chain, as placed in `row`.
     template <class Task> INLINE void share_chains(u32 row, u32 parts, u32 count, Task task) {
-        share_early(chains * parts * count, [&](u32 index, Gate gate) INLINED {
+        // Unpinned, each phase's count would be hoisted out of the loop of steps, and spill.
+        share_early(pin(chains) * parts * count, [&](u32 index, Gate gate) INLINED {
             u32 piece = teams.chains * count == 1 ? 0 : index / parts,
                 own = number * teams.chains + piece / count;
             if (replicas.batch.swaps) gate.pass(), gate = {};
