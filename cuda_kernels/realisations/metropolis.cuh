@@ -61,10 +61,10 @@ constexpr u32 SITE_THREADS = BUNDLE == 1 && DIGITS > 2 ? REPLICAS : 1, OWN_REPLI
 INLINE void sweep(const Rung& rung, u32 substep) {
     Stream stream = rung.stream(PURPOSE_GLAUBER, substep);
     const u32* starts = rung.tables + rung.plan.colour_starts;
-    u32 own = threadIdx.x % SITE_THREADS, stride = blockDim.x / SITE_THREADS * LANES;
     for (u32 colour = 0; colour < rung.plan.colours; ++colour) {
         u32 end = starts[colour + 1];
-        for (u32 first = starts[colour] + threadIdx.x / SITE_THREADS * LANES; first < end; first += stride) {
+        for (u32 item = starts[colour] * SITE_THREADS + threadIdx.x * LANES; item < end * SITE_THREADS; item += blockDim.x * LANES) {
+            u32 first = item / SITE_THREADS, own = item % SITE_THREADS;
             Random<Word> random = stream.draw(count_from(first));
             UNROLL
             for (u32 other = 1; other < SITE_THREADS; ++other)

@@ -37,6 +37,7 @@ CASES = {
         True,
     ),
     "hub": (gi.graph(STAR, disorder="pm"), True, True),
+    "cubic-gaussian": (gi.lattice("cubic", 3, disorder="gaussian"), True, False),
     "fcc": (gi.lattice("fcc", 2, disorder="gaussian"), True, False),
     "complete": (gi.lattice("complete", 19, disorder="gaussian"), True, False),
 }
