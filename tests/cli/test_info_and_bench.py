@@ -73,6 +73,7 @@ def test_the_check_gives_a_chain_of_clusters_several_blocks(workstation, monkeyp
         ("packed", "SWAPS", "bit-packed tempering"),
         ("general", "GLAUBER", "general heat-bath"),
         ("realisations", "FLIPS", "batches of realisations"),
+        ("annealing.cu", "ANNEALING", "annealing"),
     ],
 )
 def test_bench_catches_a_wrong_kernel(workstation, monkeypatch, file, purpose, caught_by):
@@ -81,7 +82,7 @@ def test_bench_catches_a_wrong_kernel(workstation, monkeypatch, file, purpose, c
     build = strict_cupy.RawModule
 
     def planted(code, options):
-        if f'#line 1 "{file}/' in code:
+        if f'#line 1 "{file}' in code:
             code = code.replace(f"#define PURPOSE_{purpose} ", f"#define PURPOSE_{purpose} 1 ^ ")
         return build(code=code, options=options)
 
