@@ -93,12 +93,12 @@ VARIANTS = [
 
 
 def cases():
-    """Each file's first variant on two architectures, and some others on one; the rest are slow."""
+    """Each file's first variant on sm_90, and some others on one architecture. Most are slow."""
     seen = set()
     for number, (file, variant) in enumerate(VARIANTS):
         for place, architecture in enumerate(ARCHITECTURES):
-            first = file not in seen and architecture in ("sm_75", "sm_90")
-            sampled = number % 5 == 0 and place == number % len(ARCHITECTURES)
+            first = file not in seen and architecture == "sm_90"
+            sampled = number % 7 == 0 and place == number % len(ARCHITECTURES)
             quick = first or (
                 sampled and not (variant.get("MANY_MODELS") or variant.get("CLAMPED"))
             )

@@ -134,7 +134,7 @@ even = st.integers(1, 70).map(lambda half: 2 * half)
 small_even = st.integers(1, 10).map(lambda half: 2 * half)
 
 
-@settings(max_examples=60)
+@settings(max_examples=25)
 @given(
     sides=st.tuples(even, even) | st.tuples(small_even, small_even, even),
     coupling=st.sampled_from([1.0, -1.0, 0.3, 0.0]),

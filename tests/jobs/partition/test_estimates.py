@@ -114,8 +114,8 @@ def test_bad_input_is_named(options, message):
 @pytest.mark.slow
 @pytest.mark.parametrize("case", CASES)
 def test_errors_are_calibrated(case):
-    """Over 60 seeds the mean deviation has the error 0.13, and their spread 0.09."""
-    found = np.array([deviations(*CASES[case], seed=seed) for seed in range(100, 160)])
+    """Over 120 seeds the mean deviation has the error 0.09, and their spread 0.07."""
+    found = np.array([deviations(*CASES[case], seed=seed) for seed in range(100, 220)])
     print(case, found.mean(axis=0).round(2).tolist(), found.std(axis=0).round(2).tolist())
     assert abs(found.mean(axis=0)).max() < 0.5
     spreads = found.std(axis=0)
