@@ -13,9 +13,10 @@ from gpu_ising.analysis.rare_events import SMALL_SET
 from gpu_ising.checks import shown
 from gpu_ising.errors import InputError
 from gpu_ising.models import Model, wave_vectors
+from gpu_ising.models.edge_model import balance_couplings
 from gpu_ising.models.energy_scale import check_energy_scale
 from gpu_ising.models.lattices import Lattice
-from gpu_ising.models.values import finite_reals
+from gpu_ising.models.values import Reals, finite_reals
 from gpu_ising.names import spelt_like
 from gpu_ising.observables.order import OrderParameter
 from gpu_ising.samplers.cuts import has_short_walls
@@ -29,6 +30,7 @@ _MOST_PATTERNS, _MOST_TILE_SITES = 64, 2**24
 # In cells. A thinner film or ladder may order quite unlike its infinite lattice.
 _THINNEST = 3
 _LONGEST_DEFAULT_PERIOD = 16
+_DRAWS_OF_A_PATTERN = 16
 
 
 def choose_order(model: Model, given: GivenOrder = "auto") -> OrderParameter:
@@ -118,6 +120,8 @@ def _of_disorder(model: Model) -> OrderParameter:
 
 def _staggered(model: Model) -> OrderParameter:
     order, clean = OrderParameter("staggered", "Néel"), model.clean
+    if clean.staggered and (shared := _pattern_of_all_draws(model)) is not None:
+        return order.of_patterns(shared.reshape(1, *clean.shape))
     if clean.staggered and model.mean_sign == 1:
         return order
     if clean.staggered:
@@ -128,6 +132,20 @@ def _staggered(model: Model) -> OrderParameter:
     if (colours := clean.colouring()).max() != 1:
         raise InputError(f"{model.name} has no two sublattices; give `order` a wave vector")
     return order.of_patterns(1.0 - 2 * (colours != colours[0]).reshape(1, *clean.shape))
+
+
+def _pattern_of_all_draws(model: Model) -> Reals | None:
+    """Of a family with missing bonds, whose pieces take their signs from the other draws' bonds."""
+    first = model.clean
+    if not (model.disordered and "family" in model.settings()) or first.couplings().all():
+        return None
+    signs = np.zeros(first.n_edges)
+    for draw in (model.realisation(number).clean for number in range(_DRAWS_OF_A_PATTERN)):
+        if draw.structure != first.structure or (signs * draw.couplings() < 0).any():
+            return None
+        signs = np.sign(signs + draw.couplings())
+    gauge = balance_couplings(first.n_sites, first.edges(), signs)
+    return None if gauge is None else gauge.signs.astype(np.float64)
 
 
 def _odd_ring(model: Lattice) -> bool:

@@ -26,6 +26,7 @@ from gpu_ising.observables.wrapping import WRAPPING
 _STEPS_PER_SPREAD = 8
 _MIN_STEPS = 6
 _FARTHEST_EXTRAPOLATION = 0.5  # of beta, where the energy hardly fluctuates
+CONNECTED_MOMENT = "connected_second_moment"
 
 
 class Curve(NamedTuple):
@@ -91,6 +92,7 @@ class Reweighting:
         d ln<m^2>/d beta, "log_ratio_slope" d ln(<m^2>^2/<m^4>)/d beta, "binder_slope" dU/d beta
         and, with a Fourier mode, "xi_over_l" and "log_xi_slope" d ln(xi)/d beta. An overlap in a
         field has no susceptibility here: that takes four replicas, and the weights are of two.
+        Batches of a magnet in a field also have "connected_second_moment", <m^2> - <m>^2.
         """
         beta = self.grid[::-1] if temperature is None else inverse(temperature)
         if np.isinf(beta).any():
@@ -221,6 +223,8 @@ class Reweighting:
                 "log_ratio_slope": ratio_slope,
                 "binder_slope": ratio_slope * fourth / (3 * second**2),
             }
+        if "connected_order_2" in found:
+            values[CONNECTED_MOMENT] = found["connected_order_2"]
         return {name: np.where(np.isfinite(v), v, np.nan) for name, v in values.items()}
 
 

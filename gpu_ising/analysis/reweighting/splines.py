@@ -25,8 +25,10 @@ _LEAST_RATE = 5
 # Where the order grows slowly, as in a glass, the breaks lie up to so many times further apart.
 _SMOOTHEST = 4
 _FROZEN = 1e-30
-# The names of `Density.averages` for the moments, which are positive and are fitted by logarithm.
+# The names of `Density.averages` for the moments.
 _NUMBERED = {"order": 1, "order_2": 2, "order_4": 3, "mode": 4}
+# These are fitted by their logarithms.
+_POSITIVE = *_NUMBERED, "connected_order_2"
 
 
 class Spline:
@@ -58,7 +60,7 @@ class Spline:
         design = np.vstack(self._basis(betas)[:2])[:, : -len(self._breaks) + 1 or None]
         solve = np.linalg.pinv(design * scales[:, None]) * scales
         self._logarithmic = {
-            name for name in knots if name in _NUMBERED and (knots[name][0] > 0).all()
+            name for name in knots if name in _POSITIVE and (knots[name][0] > 0).all()
         }
         self._fits = {
             name: self._with_own_error(
@@ -148,6 +150,7 @@ def _knots(ensemble: DisorderSample, used: Flags) -> dict[str, Floats]:
     """Of the total energy, and of the other moments per spin."""
     of, total = ensemble.replicates(), ensemble.n_sites * ensemble.energy_scale
     of = of | {"energy_energy": of["energy_variance"]}
+    factors = dict.fromkeys([*_NUMBERED, "order_variance"], 1.0)
     if "connected_order_2_energy" in of:
         # Curves take xi from order_2 over the mode, so a magnet's mode is scaled to give its own.
         at_zero = np.maximum(of["connected_order_2"], _FROZEN)
@@ -155,7 +158,8 @@ def _knots(ensemble: DisorderSample, used: Flags) -> dict[str, Floats]:
         growth = of["order_2_energy"] - ratio * of["connected_order_2_energy"]
         of["mode_energy"] = of["mode_energy"] * ratio * (mode > 0) + mode / at_zero * growth
         of["mode"] = mode * ratio
-    factors = dict.fromkeys([*_NUMBERED, "order_variance"], 1.0)
+        if (of["connected_order_2"] != of["order_2"])[:, 0].any():  # in a field
+            factors["connected_order_2"] = 1.0
     factors |= {"energy": total, "energy_variance": total * total}
     return {
         name: factor * np.array([of[name][used], -total * of[f"{name}_energy"][used]])

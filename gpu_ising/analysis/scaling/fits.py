@@ -3,7 +3,8 @@
 At the critical point, and up to corrections, the ratios <m^2>^2/<m^4>, <|m|>^2/<m^2>, xi/L and the
 wrapping probability do not depend on L, the slopes of their logarithms grow as L^(1/nu), and
 <m^2> ~ L^(-2 beta/nu). Without disorder, N <q^2> is the sum of G(r)^2, so the moments of an
-overlap q stand for the squares of those of m.
+overlap q stand for the squares of those of m. In a random field, N <m^2> grows far faster than the
+susceptibility, so gamma/nu is fitted to <m^2> - <m>^2.
 """
 
 import math
@@ -13,7 +14,12 @@ import numpy as np
 
 from gpu_ising.analysis.binning import Floats
 from gpu_ising.analysis.estimate import format_estimate
-from gpu_ising.analysis.reweighting.curves import Reweighting, jackknife_error
+from gpu_ising.analysis.reweighting.curves import (
+    CONNECTED_MOMENT,
+    Local,
+    Reweighting,
+    jackknife_error,
+)
 from gpu_ising.analysis.scaling.corrections import fit_with_corrections
 from gpu_ising.observables.fourier_mode import XI_OVER_L
 from gpu_ising.observables.wrapping import WRAPPING
@@ -70,7 +76,18 @@ def fit_scaling(sizes: dict[float, Reweighting], beta: float) -> dict[str, Criti
 
     Sizes rise, and are independent: a replicate leaves out one block of one size.
     """
-    found = [_terms(one, beta) for one in sizes.values()]
+    curves = [one.local(beta) for one in sizes.values()]
+    found = _fit(sizes, beta, curves, "second_moment")
+    if found and all(CONNECTED_MOMENT in own for own in curves):
+        found["gamma_over_nu"] = _fit(sizes, beta, curves, CONNECTED_MOMENT)["gamma_over_nu"]
+    return found
+
+
+def _fit(
+    sizes: dict[float, Reweighting], beta: float, curves: list[dict[str, Local]], moment: str
+) -> dict[str, CriticalEstimate]:
+    """With gamma/nu and beta/nu from this curve."""
+    found = [_terms(*pair, moment) for pair in zip(sizes.values(), curves, strict=True)]
     terms = [[own[name] for name in found[0] if all(name in one for one in found)] for own in found]
     laws = np.array([term.law for term in terms[0]])
     if "slope" not in laws:
@@ -111,9 +128,9 @@ def fit_scaling(sizes: dict[float, Reweighting], beta: float) -> dict[str, Criti
     }
 
 
-def _terms(one: Reweighting, beta: float) -> dict[str, _Term]:
+def _terms(one: Reweighting, curves: dict[str, Local], moment: str) -> dict[str, _Term]:
     """What a size has to offer. Each curve is an array (derivative, replicate)."""
-    local = {name: np.array(curve) for name, curve in one.local(beta).items()}
+    local = {name: np.array(curve) for name, curve in curves.items()}
     second, binder = _logarithm(local["second_moment"]), local[one.order.binder]
     ratios = {
         "fourth": -_logarithm(3 * ([[1], [0], [0]] - binder)),
@@ -129,7 +146,8 @@ def _terms(one: Reweighting, beta: float) -> dict[str, _Term]:
             terms[name] = _Term(value, slope[0], "", unit, of_moments)
             growth = math.log(slope[0]) + slope / slope[0] - 1
             terms[f"{name} slope"] = _Term(growth, curvature[0] / slope[0], "slope", 1, of_moments)
-    return terms | {"second": _Term(second[0], second[1, 0], "moment", _OF_THE_MOMENT)}
+    value, slope, _ = _logarithm(local[moment])
+    return terms | {"second": _Term(value, slope[0], "moment", _OF_THE_MOMENT)}
 
 
 def _directions(terms: list[_Term], slopes: Floats) -> Floats:

@@ -13,6 +13,10 @@ RANDOM_FIELD = (
     "No Tc: with disorder and a field, the Binder cumulants cross far from it, so it takes the "
     "connected correlation length. A periodic lattice with 32 `realisations` or more has that."
 )
+RANDOM_FIELD_IN_A_PLANE = (
+    "No Tc: in two dimensions any random field breaks the order into domains (Imry and Ma), as "
+    "does a uniform field with disorder. Sizes smaller than a domain may cross all the same."
+)
 FIELD_ON_THE_ORDER = (
     "A field acts on the order parameter that was measured, so its crossings give no Tc. "
     "There may still be a transition: see whether the specific heat has a peak that grows."

@@ -311,19 +311,22 @@ def _obstacle(rows: Sequence[xr.Dataset], realisations: int, least_sizes: int) -
         return "No finite-size scaling: a size comes twice."
     if len({row["order_parameter"].item() for row in rows}) > 1:
         return reasons.UNLIKE_ORDERS
+    in_random_field = list(filter(_feels_random_field, rows))
+    if in_random_field and families.are_planes(rows):
+        return reasons.RANDOM_FIELD_IN_A_PLANE
     if rows[0]["disordered"] and realisations < _LEAST_REALISATIONS:
         return f"Tc of a disordered model needs at least {_LEAST_REALISATIONS} `realisations`."
-    if rows[0]["disordered"] and any(map(_lacks_connected_length, rows)):
+    if not all(FOURIER_MODE.mean in row and is_batched(row) for row in in_random_field):
         return reasons.RANDOM_FIELD
     return ""
 
 
-def _lacks_connected_length(row: xr.Dataset) -> bool:
-    """Whether it is a magnet in a field, and so one that the disorder makes random."""
+def _feels_random_field(row: xr.Dataset) -> bool:
+    """Whether it is a disordered magnet in a field, which the disorder makes random."""
     in_field = SIGNED.response in row and bool(row[SIGNED.response].notnull().any())
     if "field" in row.coords and "random_field" not in row["family"].item():
         in_field &= bool(row["field"])
-    return in_field and not (FOURIER_MODE.mean in row and is_batched(row))
+    return in_field and bool(row["disordered"])
 
 
 def _flat(**estimates: analysis.Estimate) -> dict[str, float | None]:

@@ -31,6 +31,12 @@ def scaling_sides(rows: Sequence[xr.Dataset]) -> list[int]:
     return [row["size"].item() for row in rows] if film is None else film[:, 0].tolist()
 
 
+def are_planes(rows: Sequence[xr.Dataset]) -> bool:
+    """Whether they are lattices of two dimensions, or films that grow in two."""
+    film = _film(rows)
+    return (len(rows[0]["sides"].item().split("x")) if film is None else film.shape[1]) == 2
+
+
 def _film(rows: Sequence[xr.Dataset]) -> NDArray[np.int64] | None:
     """The sides that grow, (row, axis), if two or more do and another does not."""
     listed = [row["sides"].item().split("x") for row in rows]

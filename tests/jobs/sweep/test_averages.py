@@ -154,14 +154,73 @@ def test_the_length_in_a_random_field_is_the_connected_one():
     np.testing.assert_allclose(
         4 * joined.curves(temperatures)["xi_over_l"].value, expected, rtol=0.01
     )
+    connected = joined.curves(temperatures)["connected_second_moment"].value
+    np.testing.assert_allclose(connected, variances[:, 0] / (512 * 16**2), rtol=0.01)
 
 
 def test_a_random_field_gets_no_tc_from_its_binder_cumulants_alone():
-    result = gi.sweep(
-        sizes=[3, 4, 5], random_field="pm:1", realisations=8, temperatures=[4], sweeps=512, seed=1
-    )
+    model = {"lattice": "cubic", "sizes": [3, 4, 5], "random_field": "pm:1"}
+    result = gi.sweep(**model, realisations=8, temperatures=[7], sweeps=512, seed=1)
     assert "connected correlation length" in json.loads(result.attrs["analysis"])["reason"]
     assert "correlation_length" not in result
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        {"random_field": "pm:1"},
+        {"coupling": -1, "disorder": "site:0.8", "field": 0.5},
+        {"lattice": "cubic", "sizes": "3x3x2,4x4x2,5x5x2", "random_field": "pm:1"},
+    ],
+    ids=["random-field", "diluted-antiferromagnet", "film"],
+)
+def test_a_random_field_leaves_a_plane_no_transition(model):
+    settings = {"sizes": [4, 6, 8], "realisations": 2, "temperatures": [6], "sweeps": 256}
+    found = json.loads(gi.sweep(**settings | model, seed=1).attrs["analysis"])
+    assert "in two dimensions any random field" in found["reason"]
+
+
+@pytest.mark.slow
+def test_gamma_in_a_random_field_is_that_of_the_thermal_susceptibility():
+    """gamma/nu is 1.485 (Fytas and Martin-Mayor, 2013). That of N <m^2> is 3 - 2 beta/nu."""
+    model = {"lattice": "cubic", "sizes": [4, 6, 8], "random_field": "pm:1.3"}
+    found = gi.sweep(**model, realisations=1024, temperatures="3.2:4.2:5", seed=1).attrs
+    assert abs(found["gamma_over_nu"] - 1.485) < 3 * found["gamma_over_nu_error"]
+    assert found["gamma_over_nu"] + 2 * found["beta_over_nu"] < 2.7
+
+
+def diluted(sign):
+    return lambda size, rng: gi.lattice("square", size, coupling=sign * (rng.random(288) < 0.5))
+
+
+@pytest.mark.parametrize("series", [False, True])
+def test_a_diluted_family_has_the_pattern_of_its_whole_lattice(series):
+    neel = gi.lattice("square", 12, coupling=-1).order_pattern().reshape(12, 12)
+
+    def in_a_field(size, rng):
+        return diluted(-1.0)(size, rng).varied(field=0.7 * series)
+
+    settings = {"sizes": [12], "temperatures": [1.5 if series else 0.6], "sweeps": 1024}
+    found = swept(in_a_field, **settings, series=series, realisations=4 if series else COUNT)
+    assert ("batch" in found.step.item()) != series
+    if series:  # in a field, loose spins all point one way
+        same_chains = swept(in_a_field, **settings, order=neel, realisations=4)
+        expected = pytest.approx(same_chains.order.item())
+    else:
+        expected = pytest.approx(swept(diluted(1.0), **settings).abs_magnetization.item(), abs=0.01)
+    assert found.staggered_magnetization.item() == expected
+
+
+def test_draws_that_order_in_different_patterns_each_keep_their_own():
+    def mattis(size, rng):
+        signs = rng.choice([1.0, -1.0], (size, size))
+        return gi.lattice("square", size, coupling=[signs * np.roll(signs, -1, a) for a in (0, 1)])
+
+    lines = []
+    result = swept(mattis, sizes=[4], temperatures=[1.5], sweeps=256, progress=lines.append)
+    exact = enumerate_model(gi.lattice("square", 4), [1.5]).abs_magnetization
+    assert abs(result.staggered_magnetization - exact) < 4 * result.staggered_magnetization_error
+    assert any("one at a time: they order in different patterns" in line for line in lines)
 
 
 def test_the_overlap_distribution_is_the_exact_one():

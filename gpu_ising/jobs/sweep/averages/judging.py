@@ -247,9 +247,10 @@ class Judgement:
         )
 
     def _tempering(self, rung: int) -> dict[str, float]:
+        rates = self._swap_rates()
         return {
-            "swap_rate": float(self._swap_rates()[rung]),
-            "round_trips": float(round_trips(self._tallies).min()),
+            "swap_rate": float(rates[rung]),
+            "round_trips": float(round_trips(self._tallies).min()) if len(rates) > 1 else math.nan,
             "slow_realisations": float(self._slow),
         }
 

@@ -35,7 +35,11 @@ def obstacle(model: Model, spec: SamplerSpec, settings: Settings) -> str:
         return "batches follow only the overlap and the plain or staggered magnetisation"
     if spec.order.name == "overlap" and not spec.method.tempering:
         return "batches follow the overlap only under tempering"
-    return layout.obstacle(map(model.realisation, range(_DRAWS_TRIED)))
+    if reason := layout.obstacle(map(model.realisation, range(_DRAWS_TRIED))):
+        return reason
+    draws = map(model.realisation, range(FEW_REALISATIONS if spec.order.name == "staggered" else 0))
+    patterns = {spec.order.patterns(layout.whole_of(draw)).tobytes() for draw in draws}
+    return "they order in different patterns" if len(patterns) > 1 else ""
 
 
 def is_wanted(settings: Settings) -> bool:
