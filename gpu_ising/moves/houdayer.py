@@ -58,12 +58,12 @@ def helps(model: "Model") -> bool:
     from gpu_ising.engines.components import least_sites
     from gpu_ising.engines.select import has_packed_sweeps
 
-    sites = model.n_sites
-    if not _LEAST_SITES <= sites <= _MOST_SITES or model.n_edges > _MOST_EDGES_A_SITE * sites:
+    clean = model.clean  # a diluted model counts as its whole
+    sites = clean.n_sites
+    if not _LEAST_SITES <= sites <= _MOST_SITES or clean.n_edges > _MOST_EDGES_A_SITE * sites:
         return False
     if not _is_random(model) or (sites < _LEAST_PACKED_SITES and has_packed_sweeps(model)):
         return False
-    clean = model.clean
     edges = clean.edges()[clean.couplings() != 0]
     draws = Stream(np.zeros(2, np.uint32), 0, Purpose.PILOT).draw(np.arange(sites))
     occupied = np.array(draws) < _OCCUPIED * 2**32

@@ -130,6 +130,8 @@ def random_signs(graph):
         (gi.lattice("square", 20, random_field="gaussian:1"), True),
         (gi.lattice("triangular", 32, disorder="pm", field=0.2), True),
         (random_signs(nx.grid_2d_graph(20, 20)), True),
+        (gi.lattice("square", 20, coupling=-1, disorder="site:0.8", field=1), True),
+        (gi.lattice("cubic", 8, coupling=-1, disorder="site:0.8", field=1), False),
         (gi.lattice("square", 16, disorder="pm"), False),
         (gi.lattice("square", 4096, disorder="pm"), False),
         (gi.lattice("cubic", 8, disorder="pm"), False),
