@@ -39,6 +39,10 @@ CASES = {
     "houdayer": (GLASS, {"algorithm": "houdayer"}),
     "gaussian": (small(disorder="gaussian"), {}),
     "gaussian-houdayer-field": (small(disorder="gaussian", field=0.4), {"algorithm": "houdayer"}),
+    "sites-houdayer": (
+        gi.lattice("triangular", 4, coupling=-1, disorder="site:0.8"),
+        {"algorithm": "houdayer", "order": "overlap"},
+    ),
     "bonds": (small(disorder="bond:0.7"), {}),
     "biased": (small(disorder="pm:0.1"), {}),
     "random-field": (small(random_field="gaussian:1.5"), {}),
@@ -130,10 +134,9 @@ def test_averages_are_those_of_the_exact_values(case):
     for at, own in enumerate(expected):
         for name, value in own.items():
             found, error = (result[name + end].values[at] for end in ("", "_error"))
-            is_heat = name == "specific_heat"
-            assert abs(found - value) < min(ERRORS * error, (0.03 + 0.05 * is_heat) * abs(value)), (
-                name
-            )
+            share = 0.08 if name == "specific_heat" else 0.03
+            size = max(abs(value), 0.1 * (name == "binder_ratio"))  # it passes through zero
+            assert abs(found - value) < min(ERRORS * error, share * size), name
 
 
 @pytest.mark.slow

@@ -37,8 +37,8 @@ def exact_sums(model, temperature, connected=True):
     weights /= weights.sum()
     means, pairs = weights @ states, states.T * weights @ states
     squares = (pairs - connected * np.outer(means, means)) ** 2
-    x = model.positions()[:, 0]
-    at_k = (squares * np.cos(2 * np.pi / model.size * (x[:, None] - x))).sum()
+    x = model.positions()[:, model.like_axes]
+    at_k = (squares * np.cos(2 * np.pi / model.size * (x[:, None] - x)).mean(axis=-1)).sum()
     # Two replicas differ by the pattern d with the probability sum over s of w(s) w(s xor d).
     by_pattern = np.fft.ifftn(np.fft.fftn(weights.reshape((2,) * sites)) ** 2).real.ravel()
     differing = np.bincount(np.bitwise_count(np.arange(len(states))), by_pattern)
