@@ -2,7 +2,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from gpu_ising.runs import progress
-from tests.launch_shapes import SHAPES, shaped_backend
+from tests.launch_shapes import SHAPES, SLOW_SHAPES, shaped_backend
 from tests.workstation import workstation  # noqa: F401
 
 settings.register_profile(
@@ -26,7 +26,10 @@ def pytest_addoption(parser):
 
 def pytest_generate_tests(metafunc):
     if "kernel_backend" in metafunc.fixturenames:
-        shapes = list(SHAPES[metafunc.config.getoption("--backend")])
+        shapes = [
+            pytest.param(name, marks=pytest.mark.slow if name in SLOW_SHAPES else ())
+            for name in SHAPES[metafunc.config.getoption("--backend")]
+        ]
         metafunc.parametrize("kernel_backend", shapes, indirect=True, scope="module")
 
 

@@ -18,6 +18,9 @@ from tests import strict_cupy
 QUICK = ("-DQUICK_BUILD", "-O0")
 REAL_BLOCKS = ("-DREAL_BLOCKS", "-DSCALAR_WORDS", "-pthread", *QUICK)
 NO_AVX512 = ("-mno-avx512f",) if __cpu_features__.get("AVX512F") else ()
+# Without AVX-512 this is the default build, which is there already.
+QUICK_NARROW = NO_AVX512 and (*NO_AVX512, "-DQUICK_BUILD", "-O1")
+SLOW_SHAPES = {"narrow-vectors-optimised"}
 TSAN = ("-fsanitize=thread", "-g1", *QUICK)
 ASAN = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-g1", *QUICK)
 
@@ -27,7 +30,8 @@ ASAN = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-g1", *QUI
 SHAPES = {
     "cpu": {
         "default": ((), None, None, None),
-        "narrow-vectors-teams": (NO_AVX512, 3, None, 23),
+        "narrow-vectors-teams": (QUICK_NARROW, 3, None, 23),
+        "narrow-vectors-optimised": (NO_AVX512, 3, None, 23),
         "5-threads-whole": (REAL_BLOCKS, 1, 5, 1),
         "3-threads-split": (REAL_BLOCKS, 1, 3, 11),
         "strict-cupy": None,
